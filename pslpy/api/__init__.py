@@ -1,0 +1,1 @@
+"""The Python interface: thin objects over the pipeline."""

@@ -1,0 +1,1 @@
+"""Files, frames, graphs and databases in, tables of integer-coded atoms out."""

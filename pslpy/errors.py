@@ -1,0 +1,71 @@
+"""What a user is told when something is wrong."""
+
+import re
+import warnings
+from collections.abc import Iterable, Sequence
+
+_CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+class PSLError(Exception):
+    """A fault in the user's model, data or call: where it is, its cause and a likely fix."""
+
+    def __init__(self, cause: str, *, place: str = "", excerpt: str = "", fix: str = "") -> None:
+        super().__init__(cause)
+        self.cause, self.place, self.excerpt, self.fix = cause, place, excerpt, fix
+
+    @property
+    def faults(self) -> tuple["PSLError", ...]:
+        return (self,)
+
+    def __str__(self) -> str:
+        headline = f"{self.place}: {self.cause}" if self.place else self.cause
+        lines = [headline, self.excerpt, self.fix and f"  fix: {self.fix}"]
+        return printable("\n".join(line for line in lines if line))
+
+
+class ManyFaultsError(PSLError):
+    """Several independent faults, reported together."""
+
+    def __init__(self, faults: Sequence[PSLError]) -> None:
+        first = faults[0]
+        super().__init__(first.cause, place=first.place, excerpt=first.excerpt, fix=first.fix)
+        self._faults = tuple(faults)
+
+    @property
+    def faults(self) -> tuple[PSLError, ...]:
+        return self._faults
+
+    def __str__(self) -> str:
+        return "\n\n".join(map(str, self._faults))
+
+
+class PSLWarning(UserWarning):
+    """Something that is allowed, but probably not what the user meant."""
+
+
+def raise_any(errors: Iterable[PSLError]) -> None:
+    """Raise all of `errors` as one, if there are any."""
+    faults = [fault for error in errors for fault in error.faults]
+    if faults:
+        raise faults[0] if len(faults) == 1 else ManyFaultsError(faults)
+
+
+def warn(message: str) -> None:
+    warnings.warn(printable(message), PSLWarning, stacklevel=2)
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, so that users' text cannot drive their terminal."""
+    return _CONTROL_CHARACTERS.sub(lambda found: f"\\x{ord(found[0]):02x}", text)
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    """A fix for a misspelt `word`: the nearest known name, or else the choices."""
+    from difflib import get_close_matches
+
+    spellings = {name.lower(): name for name in known}
+    if nearest := get_close_matches(word.lower(), spellings, n=1):
+        return f"did you mean {spellings[nearest[0]]}?"
+    names = sorted(spellings.values())
+    return f"choose from {', '.join(names[:20])}{', ...' * (len(names) > 20)}" if names else ""

@@ -1,0 +1,1 @@
+"""A checked model and its data in, arrays of ground potentials out."""

@@ -1,0 +1,1 @@
+"""A ground program and weights in, the most probable values out."""

@@ -1,0 +1,1 @@
+"""Numba kernels that load without importing Numba."""

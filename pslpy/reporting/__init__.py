@@ -1,0 +1,1 @@
+"""A solution in, metrics, tables and explanations out."""
