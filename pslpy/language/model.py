@@ -153,7 +153,8 @@ class Predicate:
     role: Literal["observed", "target", "latent"] | None = None  # None: the data decide
     where: Condition | None = None  # its variables include argument names
     force_open: bool = False  # open even without targets, as Java PSL's formats can ask
-    span: Span | None = field(default=None, compare=False, repr=False)
+    span: Span | None = field(default=None, compare=False, repr=False)  # declaration or first use
+    function: "Mode | None" = None  # what computes it, if it has no data
 
     @property
     def key(self) -> str:
@@ -214,3 +215,4 @@ class CheckedModel:
     domains: Mapping[str, tuple[str, ...]]  # by type
     modes: Mapping[str, Mode]  # by keyword: infer, learn
     evaluations: tuple[Evaluation, ...]
+    weights_file: Constant | None = None  # a learned model's tables

@@ -1,9 +1,11 @@
 """Model text, and positions in it that errors can point at."""
 
+import os
 from dataclasses import dataclass
 
 from pslpy.errors import PSLError
 
+MAX_MODEL_BYTES = 4 * 2**20
 _EXCERPT_REACH = 100
 
 
@@ -47,3 +49,31 @@ class Span:
         shown = (before + after).replace("\t", " ")
         excerpt = f"    {shown}\n    {' ' * len(before)}{carets}"
         return PSLError(cause, place=self.place, excerpt=excerpt, fix=fix)
+
+
+def read_source(path: str | os.PathLike[str]) -> Source:
+    """Read a model file, keeping its line ends."""
+    name = os.fspath(path)
+    try:
+        with open(name, "rb") as file:
+            content = file.read(MAX_MODEL_BYTES + 1)
+    except (OSError, ValueError) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise PSLError(f"cannot read the model: {cause}", place=name) from error
+    check_size(name, len(content))
+    try:
+        return Source(name, content.decode("utf-8-sig"))
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise PSLError(
+            "the model is not UTF-8 text", place=f"{name}:{line}", fix="save it as UTF-8"
+        ) from error
+
+
+def check_size(name: str, size: int) -> None:
+    if size > MAX_MODEL_BYTES:
+        raise PSLError(
+            f"the model is larger than the limit of {MAX_MODEL_BYTES // 2**20} MiB",
+            place=name,
+            fix="put facts in data files, and write a family of rules as one rule with per(...)",
+        )
