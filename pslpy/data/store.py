@@ -1,5 +1,6 @@
 """The embedded SQL engine, and the dictionary that turns constants into integers."""
 
+import itertools
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -11,6 +12,7 @@ import duckdb
 import numpy as np
 
 from pslpy.arrays import Ints, Texts
+from pslpy.errors import PSLError
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
@@ -30,8 +32,6 @@ _SETTINGS: dict[str, Any] = {
     "autoload_known_extensions": False,
     "python_enable_replacements": False,
     "temp_directory": "",
-    # The grounder orders its own joins, from statistics that DuckDB does not keep.
-    "disabled_optimizers": "join_order,build_side_probe_side",
 }
 
 
@@ -39,12 +39,43 @@ def available_threads() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def connect(**settings: Any) -> duckdb.DuckDBPyConnection:
+    """A new database in memory, which downloads nothing and writes nowhere."""
+    return duckdb.connect(config=_SETTINGS | settings)
+
+
+def scratch_name() -> str:
+    return f"scratch_{os.urandom(8).hex()}"
+
+
+def literal(text: str) -> str:
+    """`text` as an SQL string."""
+    return "'" + text.replace("'", "''") + "'"
+
+
+def unnest_texts(texts: Sequence[str]) -> tuple[str, list[str]]:
+    """SQL for a column of `texts` (at least one), and its parameters.
+
+    One joined string is ten times faster than a list, and an array of strings would make DuckDB
+    import pandas.
+    """
+    whole = "".join(texts)
+    try:
+        whole.encode()
+    except UnicodeEncodeError as error:
+        shown = ascii(whole[error.start : error.end])
+        raise PSLError(f"a constant holds {shown}, which is not valid Unicode") from None
+    separator = next(mark for mark in map(chr, itertools.count(1)) if mark not in whole)
+    return "unnest(string_split(?, ?))", [separator.join(texts), separator]
+
+
 class Store:
     """Runs SQL over arrays, from any thread. Codes, once given, never change."""
 
     def __init__(self, threads: int | None = None) -> None:
         self.threads = threads or available_threads()
-        self._database = duckdb.connect(config=_SETTINGS)
+        # The grounder orders its own joins, from statistics that DuckDB does not keep.
+        self._database = connect(disabled_optimizers="join_order,build_side_probe_side")
         self._database.execute("CREATE TABLE constants (code INTEGER, text VARCHAR)")
         self._lock = threading.RLock()
 
@@ -76,20 +107,36 @@ class Store:
         """The code of each constant; new ones get new codes."""
         if not len(texts):
             return np.empty(0, np.int32)
-        given = {"given": {"text": np.array(texts, object), "position": np.arange(len(texts))}}
-        own = OWN_CODE.format("given.text")
-        with self._lock, self.cursor(given) as cursor:
+        cells, parameters = unnest_texts(texts)
+        table = scratch_name()
+        own = OWN_CODE.format("text")
+        with self.cursor() as cursor:
+            cursor.execute(f"CREATE TABLE {table} AS SELECT {cells} AS text", parameters)
+            try:
+                found = cursor.execute(f"SELECT coalesce({own}, -1) AS code FROM {table}")
+                codes = np.asarray(found.fetchnumpy()["code"], np.int32)
+                if codes.min() < 0:
+                    self.fill(codes, f"SELECT rowid, text FROM {table} WHERE {own} IS NULL")
+            finally:
+                cursor.execute(f"DROP TABLE {table}")
+        return codes
+
+    def fill(self, codes: Ints, query: str) -> None:
+        """Set codes[position] for each (position, text) of `query`; no text is its own code.
+
+        New constants are numbered in sorted order, so their codes do not depend on row order.
+        """
+        given = f"({query}) given(position, text)"
+        with self._lock, self.cursor() as cursor:
             cursor.execute(
                 "INSERT INTO constants SELECT"
                 " -(SELECT count(*) FROM constants) - row_number() OVER (ORDER BY text DESC), text"
-                f" FROM (SELECT text::VARCHAR AS text FROM given WHERE {own} IS NULL"
-                " EXCEPT SELECT text FROM constants)"
+                f" FROM (SELECT DISTINCT text FROM {given}) ANTI JOIN constants USING (text)"
             )
             found = cursor.execute(
-                f"SELECT coalesce({own}, code) AS code"
-                " FROM given LEFT JOIN constants USING (text) ORDER BY position"
-            )
-            return np.asarray(found.fetchnumpy()["code"], np.int32)
+                f"SELECT position, code FROM {given} JOIN constants USING (text)"
+            ).fetchnumpy()
+        codes[found["position"]] = found["code"]
 
     def decode(self, codes: Ints) -> Texts:
         """The constants with these codes, in the same shape."""

@@ -1,0 +1,105 @@
+"""Tables and views of a SQLite or DuckDB file, which is only ever read."""
+
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from operator import itemgetter
+from pathlib import Path
+
+import duckdb
+
+from pslpy.data.frames import ArrowTable, row_place
+from pslpy.data.objects import column_scan
+from pslpy.data.staging import unreadable
+from pslpy.data.store import Store, connect, literal
+from pslpy.data.tables import Scan, Shape, Table, identifier, shown
+from pslpy.errors import PSLError
+
+
+def database_tables(url: object) -> tuple[str, dict[str, Table]]:
+    """The file behind a SQLAlchemy URL, and its tables by name. No message repeats the URL."""
+    from sqlalchemy.engine import make_url
+    from sqlalchemy.exc import ArgumentError
+
+    fix = "write sqlite:///relative.db, sqlite:////absolute.db or duckdb:///file.duckdb"
+    try:
+        parsed = make_url(url)  # type: ignore[arg-type]
+    except (ArgumentError, ValueError):
+        raise PSLError("the database URL is malformed", fix=fix) from None
+    backend = parsed.get_backend_name()
+    if backend not in ("sqlite", "duckdb"):
+        cause = f"pslpy reads SQLite and DuckDB databases, not {shown(backend)}"
+        raise PSLError(cause, fix="export the tables as files, or pass them as frames")
+    if parsed.host or parsed.username or parsed.database in (None, "", ":memory:"):
+        raise PSLError("the database URL must name a file, and no host or user", fix=fix)
+    path = Path((parsed.database or "").removeprefix("file:" * ("uri" in parsed.query)))
+    if not os.path.isfile(path):
+        raise PSLError("there is no such database file", place=str(path), fix=fix)
+    if backend == "sqlite":
+        with _sqlite(path) as sqlite:
+            query = "SELECT name FROM sqlite_master WHERE type IN ('table', 'view')"
+            return str(path), {name: SQLiteTable(path, name) for (name,) in sqlite.execute(query)}
+    with _duckdb(path) as duck:
+        names = duck.execute("SHOW TABLES").fetchall()
+        return str(path), {name: DuckDBTable(path, name) for (name,) in names}
+
+
+@contextmanager
+def _sqlite(path: Path) -> Iterator[sqlite3.Connection]:
+    try:
+        with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as database:
+            yield database
+    except sqlite3.Error as error:
+        raise unreadable(str(path), error) from None
+
+
+@contextmanager
+def _duckdb(path: Path) -> Iterator[duckdb.DuckDBPyConnection]:
+    try:
+        with connect() as database:
+            name = literal(str(path.absolute()))
+            database.execute(f"ATTACH {name} AS source (TYPE duckdb, READ_ONLY); USE source")
+            yield database
+    except duckdb.Error as error:
+        raise unreadable(str(path), error) from None
+
+
+@dataclass(frozen=True)
+class _Stored:
+    path: Path
+    table: str
+
+    @property
+    def name(self) -> str:
+        return f"{self.path}, table {self.table}"
+
+    @property
+    def query(self) -> str:
+        return f"SELECT * FROM {identifier(self.table)}"
+
+
+class SQLiteTable(_Stored):
+    @contextmanager
+    def open(self, shape: Shape, store: Store) -> Iterator[Scan]:
+        with _sqlite(self.path) as database:
+            found = database.execute(self.query)
+            chosen, value = shape.pick([entry[0] for entry in found.description], self.name)
+            rows = found.fetchall()
+        yield column_scan(
+            [list(map(itemgetter(i), rows)) for i in chosen],
+            None if value is None else list(map(itemgetter(value), rows)),
+            partial(row_place, self.name),
+        )
+
+
+class DuckDBTable(_Stored):
+    @contextmanager
+    def open(self, shape: Shape, store: Store) -> Iterator[Scan]:
+        with (
+            _duckdb(self.path) as database,
+            ArrowTable(database.sql(self.query), self.name).open(shape, store) as scan,
+        ):
+            yield scan

@@ -1,0 +1,174 @@
+"""Java PSL's JSON and YAML documents: reading them, and checking the shape of their parts."""
+
+import json
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar, get_args
+
+from pslpy.data.tables import shown
+from pslpy.errors import PSLError, suggest
+from pslpy.language.model import Argument, Kind, Predicate
+
+Part = TypeVar("Part")
+
+_LARGEST_ARITY = 1000
+_COMMENT = r"(?:\#|//)[^\n]*+|/\*.*?(?:\*/|\Z)"
+_LENIENT = re.compile(
+    rf"""(?P<string>"(?:[^"\\]++|\\.)*+"?|'(?:[^'\\]++|\\.)*+'?)
+    |(?P<number>[-+]?\d[\d.]*+(?:[eE][-+]?\d+)?)
+    |{_COMMENT}
+    |,(?=(?>\s|{_COMMENT})*+[\]}}])""",
+    re.VERBOSE | re.DOTALL,
+)
+_NOUNS: dict[type, str] = {dict: "an object", list: "a list", str: "text"}
+
+
+@dataclass(frozen=True)
+class Node:
+    """A part of a document, and the way to it."""
+
+    value: Any
+    file: Path
+    trail: str = ""
+
+    @property
+    def place(self) -> str:
+        return f"{self.file}, {self.trail}" if self.trail else str(self.file)
+
+    def error(self, cause: str, fix: str = "") -> PSLError:
+        return PSLError(cause, place=self.place, fix=fix)
+
+    def expect(self, kind: type[Part], fix: str = "") -> Part:
+        """Its value, which must be of this kind; a missing value is an empty one."""
+        if self.value is None:
+            return kind()
+        if not isinstance(self.value, kind):
+            found = _NOUNS.get(type(self.value)) or shown(self.value)
+            raise self.error(f"expected {_NOUNS[kind]}, but found {found}", fix)
+        return self.value
+
+    def __getitem__(self, key: str) -> "Node":
+        trail = f"{self.trail}.{key}" if self.trail else str(key)
+        return Node(self.expect(dict).get(key), self.file, trail)
+
+    def item(self, index: int) -> "Node":
+        return Node(self.value[index], self.file, f"{self.trail}[{index}]")
+
+    def items(self, fix: str = "") -> list["Node"]:
+        return [self.item(i) for i in range(len(self.expect(list, fix)))]
+
+    def only(self, known: Collection[str]) -> "Node":
+        for key in self.expect(dict):
+            if key not in known:
+                raise self.error(f"unknown key {shown(key)}", suggest(str(key), known))
+        return self
+
+    def path(self) -> Path:
+        if not self.expect(str):
+            raise self.error("expected the path of a file")
+        return self.file.parent / self.value
+
+
+def read_document(path: Path, as_yaml: bool) -> Node:
+    try:
+        text = path.read_text("utf-8-sig")
+        return Node(_parse_yaml(text, path) if as_yaml else _parse_json(text, path), path)
+    except UnicodeDecodeError:
+        raise PSLError("this is not UTF-8 text", place=str(path), fix="save it as UTF-8") from None
+    except RecursionError:
+        raise PSLError("this is nested too deeply", place=str(path)) from None
+    except (OSError, ValueError) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise PSLError(f"cannot read it: {cause}", place=str(path)) from None
+
+
+def _parse_json(text: str, path: Path) -> Any:
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError:
+        strict = _LENIENT.sub(_strict_token, text)
+    try:
+        return json.loads(strict)
+    except json.JSONDecodeError as error:
+        place = f"{path}:{error.lineno}:{error.colno}"
+        raise PSLError(f"this is not valid JSON: {error.msg}", place=place) from None
+
+
+def _strict_token(found: re.Match[str]) -> str:
+    """Strict JSON for a lenient token, on the same lines."""
+    token = found[0]
+    if found["number"]:
+        return re.sub(r"^\+?(-?)0*(?=\d)", r"\1", token).rjust(len(token))
+    if not found["string"]:
+        return re.sub(r"[^\n]", " ", token)
+    swaps = {"\\'": "'", "'": '"', '"': '\\"'} if token[0] == "'" else {"\\'": "'"}
+    return re.sub(r"""\\.|['"]""", lambda part: swaps.get(part[0], part[0]), token)
+
+
+def _parse_yaml(text: str, path: Path) -> Any:
+    import yaml
+
+    try:
+        return yaml.safe_load(text)
+    except yaml.YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        place = f"{path}:{mark.line + 1}:{mark.column + 1}" if mark else str(path)
+        cause = getattr(error, "problem", None) or error
+        raise PSLError(f"this is not valid YAML: {cause}", place=place) from None
+
+
+def declare(
+    heading: object, node: Node, arity: Any, types: Node, default: Kind, force_open: bool
+) -> Predicate:
+    """The predicate under `Name` or `Name/2`. The three ways to give its arity must agree."""
+    found = re.fullmatch(r"\s*(\w+)\s*(?:/\s*(\d{1,9})\s*)?", str(heading), re.ASCII)
+    if not found:
+        raise node.error(f"{shown(heading)} is not a predicate's name", "write Name or Name/2")
+    kinds = [_kind(item) for item in types.items()]
+    if arity is not None and not re.fullmatch(r"\d{1,9}", scalar(node["arity"]), re.ASCII):
+        raise node.error("the arity must be a whole number")
+    arities = {int(given) for given in (found[2], arity, len(kinds) or None) if given is not None}
+    if not arities:
+        raise node.error(f"{found[1]} has no arity", f"write {found[1]}/2, or give its types")
+    if len(arities) > 1:
+        raise node.error(
+            f"the arity of {found[1]} is given as both {min(arities)} and {max(arities)}"
+        )
+    if not 1 <= (count := arities.pop()) <= _LARGEST_ARITY:
+        raise node.error(f"a predicate takes 1 to {_LARGEST_ARITY} arguments, not {count}")
+    arguments = tuple(Argument(kind=kind) for kind in kinds or [default] * count)
+    return Predicate(found[1], arguments, force_open=force_open)
+
+
+def _kind(node: Node) -> Kind:
+    if node.expect(str) not in get_args(Kind):
+        raise node.error(
+            f"unknown type {shown(node.value)}", suggest(node.expect(str), get_args(Kind))
+        )
+    return node.value
+
+
+def scalar(node: Node) -> str:
+    """A string, number or boolean, as Java spells it."""
+    if isinstance(node.value, dict | list):
+        raise node.error(f"expected text or a number, but found {_NOUNS[type(node.value)]}")
+    return str(node.value).lower() if isinstance(node.value, bool) else str(node.value)
+
+
+def flag(node: Node) -> bool | None:
+    if node.value is None:
+        return None
+    if (text := scalar(node).strip().lower()) not in ("true", "false"):
+        raise node.error(f"expected true or false, but found {shown(node.value)}")
+    return text == "true"
+
+
+def refuse_java_classes(node: Node, keys: Collection[str]) -> None:
+    for key in keys:
+        if node[key].value is not None:
+            raise node.error(
+                f"`{key}` asks for a Java class, which pslpy cannot run",
+                "list the predicate's values as observations, or compute them with functions=",
+            )

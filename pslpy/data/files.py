@@ -1,0 +1,203 @@
+"""Tables in files: delimited text, perhaps gzipped, and Parquet."""
+
+import gzip
+import re
+import tempfile
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import Literal
+
+from pslpy.data.frames import typed_scan
+from pslpy.data.layout import (
+    Dialect,
+    Layout,
+    Record,
+    choose_dialect,
+    choose_layout,
+    head,
+    line_at,
+    records,
+)
+from pslpy.data.staging import unreadable
+from pslpy.data.store import Store, literal
+from pslpy.data.tables import FAULTS_SHOWN, Column, Scan, Shape, Table, counted
+from pslpy.errors import PSLError, raise_any
+
+ENDINGS = (".tsv", ".txt", ".csv", ".tsv.gz", ".txt.gz", ".csv.gz", ".parquet")
+_LONGEST_ROW = 128 * 1024
+_LARGEST_UNZIPPED = 4 * 1024**3
+
+
+def file_table(path: Path) -> Table:
+    return ParquetFile(path) if path.suffix.lower() == ".parquet" else TextFile(path)
+
+
+@dataclass(frozen=True)
+class ParquetFile:
+    path: Path
+
+    @property
+    def name(self) -> str:
+        return str(self.path)
+
+    @contextmanager
+    def open(self, shape: Shape, store: Store) -> Iterator[Scan]:
+        with _scannable(self.path, None) as path:
+            source = f"read_parquet({path}, hive_partitioning = false)"
+            yield typed_scan(store, source, {}, shape, self.name)
+
+
+@dataclass(frozen=True)
+class TextFile:
+    """`loose` is as people save files. The others have tabs only; `java` trims its lines."""
+
+    path: Path
+    style: Literal["loose", "java", "exact"] = "loose"
+
+    @property
+    def name(self) -> str:
+        return str(self.path)
+
+    @contextmanager
+    def open(self, shape: Shape, store: Store) -> Iterator[Scan]:
+        data, changed = self._contents()
+        if self.style == "loose":
+            usual = "," if ".csv" in self.path.name.lower() else "\t"
+            dialect = choose_dialect(data, usual, shape, self.name)
+            rows = head(data, dialect, self.name)
+            layout = choose_layout(rows, dialect, shape, self.name)
+        else:
+            rows = head(data, Dialect(), self.name)
+            arity = shape.predicate.arity
+            width = len(rows[0].cells) if rows else arity
+            width = width if width in shape.widths else arity
+            value = arity if width > arity else None
+            layout = Layout(Dialect(), 0, range(min(width, arity)), value, width)
+        with _scannable(self.path, data if changed else None) as path:
+            del data
+            yield self._scan(path, layout, [r for r in rows if r.number >= layout.skip], shape)
+
+    def _scan(self, path: str, layout: Layout, rows: Sequence[Record], shape: Shape) -> Scan:
+        dialect, loose = layout.dialect, self.style == "loose"
+        count = max([layout.width + loose, *(len(record.cells) for record in rows if loose)])
+        cells = [f"trim(c{i}, ' ')" if dialect.padded else f"c{i}" for i in range(count)]
+        types = {f"c{i}": "VARCHAR" for i in range(count)}
+        quote = literal('"' * dialect.quoted)
+        # A short row is padded with NULL. An empty cell stays '', as none equals the null string.
+        source = (
+            f"read_csv({path}, columns = {types},"
+            f" delim = {literal(dialect.separator)}, quote = {quote}, escape = {quote},"
+            f" skip = {layout.skip}, max_line_size = {_LONGEST_ROW}, nullstr = chr(10),"
+            " allow_quoted_nulls = false, null_padding = true, header = false, parallel = false,"
+            " auto_detect = false, compression = 'none', hive_partitioning = false)"
+        )
+        filled = [f"coalesce(trim(c{i}, ' ') <> '', false)" for i in range(count)]
+        if self.style != "exact":
+            source += f" WHERE CASE WHEN c0 >= '!' THEN true ELSE {' OR '.join(filled)} END"
+        used = {*layout.arguments, layout.value, *layout.ignored}
+        last = max(layout.arguments) if loose else layout.width - 1
+        stray = [f"c{i} <> ''" for i in range(count) if i not in used]
+        return Scan(
+            source,
+            [Column(cells[i]) for i in layout.arguments],
+            None if layout.value is None else Column(cells[layout.value]),
+            place=partial(self._place, layout),
+            ragged=loose,
+            misshapen=" OR ".join([f"c{last} IS NULL", *stray]),
+            explain=partial(self._explain, layout, shape),
+            likely_numbers=all(
+                re.fullmatch(r"0|[1-9]\d{0,8}", cell)
+                for record in rows
+                for i, cell in enumerate(record.cells)
+                if i in layout.arguments
+            ),
+            empty_constants=not loose,
+            unsure_start=loose and not layout.headed,
+        )
+
+    def _contents(self) -> tuple[bytes, bool]:
+        """The text as DuckDB can read it, and whether that differs from the file."""
+        zipped = self.path.suffix.lower() == ".gz"
+        try:
+            data = _unzip(self.path) if zipped else self.path.read_bytes()
+            if not data.isascii():
+                data.decode()
+        except (OSError, EOFError, zlib.error, ValueError) as error:
+            if not isinstance(error, UnicodeDecodeError):
+                raise unreadable(self.name, error) from None
+            raise PSLError(
+                "this is not UTF-8 text",
+                place=f"{self.name}:{line_at(error.object, error.start)}",
+                fix='save the file as UTF-8 ("CSV UTF-8" in a spreadsheet)',
+            ) from None
+        if self.style == "java" and _has_loose_ends(data):
+            return b"\n".join(map(bytes.strip, data.splitlines())), True
+        if b"\r" in data and not data.count(b"\r") == data.count(b"\r\n") == data.count(b"\n"):
+            return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n"), True
+        return data, zipped or not self.path.is_file()
+
+    def _atoms(self, layout: Layout) -> Iterator[Record]:
+        found = islice(records(self._contents()[0], layout.dialect, self.name), layout.skip, None)
+        return (r for r in found if (r.cells if self.style == "exact" else r.filled))
+
+    def _place(self, layout: Layout, row: int) -> str:
+        record = next(islice(self._atoms(layout), row, None), None)
+        return f"{self.name}:{record.line}" if record else self.name
+
+    def _explain(self, layout: Layout, shape: Shape) -> None:
+        raise_any(islice(self._wrong_lengths(layout, shape), FAULTS_SHOWN))
+
+    def _wrong_lengths(self, layout: Layout, shape: Shape) -> Iterator[PSLError]:
+        loose = self.style == "loose"
+        least = max(layout.arguments) + 1 if loose else layout.width
+        for record in self._atoms(layout):
+            count, place = len(record.cells), f"{self.name}:{record.line}"
+            if count >= least and len(record.filled if loose else record.cells) <= layout.width:
+                continue
+            if count in shape.widths:
+                cause = f"found {counted(count, 'column')}, which differs from the first row"
+                yield PSLError(cause, place=place, fix="give every row the same columns")
+            elif not loose:
+                yield shape.wrong_length(count, place, "separate the columns with single tabs")
+            elif count > layout.width and layout.dialect.separator != "\t":
+                fix = f"put quotes around a cell that holds {layout.dialect.separator!r}"
+                yield shape.wrong_length(count, place, fix)
+            else:
+                yield shape.wrong_length(count, place)
+
+
+def _unzip(path: Path) -> bytes:
+    with gzip.open(path) as stream:
+        pieces = list(islice(iter(partial(stream.read, 1 << 20), b""), _LARGEST_UNZIPPED >> 20))
+        if stream.read(1):
+            raise PSLError("it unpacks to more than 4 GiB", place=str(path), fix="unpack it first")
+    return b"".join(pieces)
+
+
+def _has_loose_ends(data: bytes) -> bool:
+    """Whether any line starts or ends with a space or a tab."""
+    ends = (b"\t\n", b"\n\t") + (b"\t\r",) * (b"\r" in data)
+    ends += (b" \n", b"\n ", b" \r") * (b" " in data)
+    return bool({data[:1], data[-1:]} & {b" ", b"\t"}) or any(end in data for end in ends)
+
+
+@contextmanager
+def _scannable(path: Path, data: bytes | None) -> Iterator[str]:
+    """SQL for a path at which DuckDB finds this file, or `data` in its stead."""
+    name = path.absolute().as_posix()
+    # DuckDB takes some names for patterns, and cannot spell others.
+    if data is None and not re.search(r"[*?\[\\\ud800-\udfff]", name):
+        yield literal(name)
+        return
+    try:
+        with tempfile.TemporaryDirectory(prefix="pslpy-") as folder:
+            copy = Path(folder, "table")
+            copy.write_bytes(path.read_bytes() if data is None else data)
+            yield literal(copy.as_posix())
+    except OSError as error:
+        raise unreadable(str(path), error) from None

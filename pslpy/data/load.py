@@ -1,0 +1,227 @@
+"""Reading a model's inputs into a dataset, with every fault reported at once."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from pslpy.arrays import Longs
+from pslpy.data.dataset import Dataset, Listing, Rows
+from pslpy.data.keys import find_rows, row_keys
+from pslpy.data.overlap import warn_of_lone_start, warn_of_strangers
+from pslpy.data.staging import Staged, encode, stage
+from pslpy.data.store import Store
+from pslpy.data.tables import (
+    FAULTS_SHOWN,
+    PARTITIONS,
+    Inputs,
+    Shape,
+    Slot,
+    Table,
+    atom_text,
+    shown,
+)
+from pslpy.errors import PSLError, raise_any, suggest, warn
+from pslpy.language.model import Atom, CheckedModel, leaves
+
+
+def load(
+    inputs: Inputs,
+    model: CheckedModel,
+    store: Store,
+    *,
+    computed: Collection[str] = (),
+    partial: bool = False,
+) -> Dataset:
+    """Read and check all tables. `computed` predicates need no data.
+
+    With `partial`, the tables are an update: none is required or compared with another.
+    """
+    shapes = {slot: Shape(model.predicates[slot[0]], slot[1]) for slot in inputs.tables}
+    faults = [*inputs.faults, *_misplaced(inputs, model)]
+    absent = [] if partial or inputs.java else _without_data(inputs, model, computed)
+    faults += [_no_data(inputs, model, key) for key in absent]
+    for key, name in inputs.near_misses.items():
+        if key not in absent:
+            warn(f"{name} was not read; {_naming_rule(inputs, model, key)}")
+
+    jobs = [(slot, table) for slot, tables in inputs.tables.items() for table in tables]
+    staged = store.map(lambda job: _try_stage(store, job[1], shapes[job[0]]), jobs)
+    faults += [outcome for outcome in staged if isinstance(outcome, PSLError)]
+    parts: dict[Slot, list[Staged]] = {}
+    for (slot, _), outcome in zip(jobs, staged, strict=True):
+        if isinstance(outcome, Staged):
+            parts.setdefault(slot, []).append(outcome)
+    encode(store, [part for group in parts.values() for part in group])
+
+    merged = store.map(lambda slot: _merge(store, parts[slot], shapes[slot], inputs.java), parts)
+    tables = {slot: rows for slot, (rows, _) in zip(parts, merged, strict=True)}
+    faults += [fault for _, found in merged for fault in found]
+    faults += _outside_domains(store, model, tables, shapes)
+    listings = {
+        key: Listing(*(tables.get((key, partition)) for partition in PARTITIONS))
+        for key in model.predicates
+    }
+    if not partial:
+        for key, listing in listings.items():
+            faults += _observed_targets(store, model, key, listing)
+    raise_any(faults)
+    if not partial:
+        warn_of_strangers(store, model, listings)
+        warn_of_lone_start(store, [part for group in parts.values() for part in group])
+    return Dataset(store, listings, inputs.java, inputs.skip_unlisted)
+
+
+def read_rows(store: Store, table: Table, shape: Shape) -> Rows:
+    """One table on its own."""
+    staged = stage(store, table, shape)
+    encode(store, [staged])
+    rows, faults = _merge(store, [staged], shape, java=False)
+    raise_any(faults)
+    return rows
+
+
+def _try_stage(store: Store, table: Table, shape: Shape) -> Staged | PSLError:
+    try:
+        return stage(store, table, shape)
+    except PSLError as error:
+        return error
+
+
+def _merge(
+    store: Store, parts: Sequence[Staged], shape: Shape, java: bool
+) -> tuple[Rows, list[PSLError]]:
+    """The parts of one table as sorted, distinct rows, and the repeats that are faults."""
+    parts = [part for part in parts if part.values.size] or parts[:1]
+    if odd := next((part for part in parts if len(part.codes) != len(parts[0].codes)), None):
+        cause = f"this has other columns than {parts[0].place(0)}"
+        return _merge(store, parts[:1], shape, java)[0], [PSLError(cause, place=odd.place(0))]
+    codes, values = parts[0].codes, parts[0].values
+    if len(parts) > 1:
+        codes = np.concatenate([part.codes for part in parts], axis=1)
+        values = np.concatenate([part.values for part in parts])
+    places = [(part.values.size, part.place) for part in parts]
+
+    def place(row: int) -> str:
+        for size, place_within in places:
+            if row < size:
+                return place_within(int(row))
+            row -= size
+        raise IndexError(row)
+
+    rows = Rows(codes, values, any(part.valued for part in parts), place)
+    keys = row_keys(codes)[0]
+    if (keys[1:] > keys[:-1]).all():
+        return rows, []
+    order = np.argsort(keys)
+    keys, faults = keys[order], []
+    if (repeated := keys[1:] == keys[:-1]).any():
+        first = np.minimum.reduceat(order, np.flatnonzero(np.r_[True, ~repeated]))
+        original = np.empty_like(order)
+        original[order] = first[np.r_[0, np.cumsum(~repeated)]]
+        wrong = original != np.arange(len(order)) if java else values != values[original]
+        faults = [
+            _repeat(store, rows, shape, original[row], row)
+            for row in np.flatnonzero(wrong)[:FAULTS_SHOWN]
+        ]
+        order = first
+    return _reordered(rows, order), faults
+
+
+def _reordered(rows: Rows, order: Longs) -> Rows:
+    place, kept = rows.place, order.astype(np.min_scalar_type(len(rows)))
+    return replace(
+        rows,
+        arguments=rows.arguments.take(order, axis=1),
+        values=rows.values[order],
+        place=lambda row: place(int(kept[row])),
+    )
+
+
+def _atom(store: Store, shape: Shape, rows: Rows, row: int) -> str:
+    return atom_text(shape.predicate, store.decode(rows.arguments[:, row]).tolist())
+
+
+def _repeat(store: Store, rows: Rows, shape: Shape, first: int, again: int) -> PSLError:
+    atom, old, new = _atom(store, shape, rows, again), rows.values[first], rows.values[again]
+    cause = f"{atom} is listed twice: here and at {rows.place(first)}"
+    if old != new:
+        cause = f"{atom} has two values: {new} here, and {old} at {rows.place(first)}"
+    return PSLError(cause, place=rows.place(again), fix="keep one row for each atom")
+
+
+def _misplaced(inputs: Inputs, model: CheckedModel) -> Iterator[PSLError]:
+    for (key, partition), tables in inputs.tables.items():
+        predicate = model.predicates[key]
+        if (predicate.role, partition) in (("observed", "targets"), ("latent", "truth")):
+            yield PSLError(
+                f"{predicate.name} is declared `{predicate.role}`, so it cannot have {partition}",
+                place=tables[0].name,
+                fix=f"declare it with `target`, or remove its {partition}",
+            )
+
+
+def _without_data(inputs: Inputs, model: CheckedModel, computed: Collection[str]) -> list[str]:
+    conditions = [condition for rule in model.rules for _, condition in rule.filters]
+    conditions += [predicate.where for predicate in model.predicates.values() if predicate.where]
+    used = {term.atom.predicate for rule in model.rules for term in rule.terms}
+    used |= {leaf.predicate for c in conditions for leaf in leaves(c) if isinstance(leaf, Atom)}
+    used -= {name.upper() for name in computed}
+    used -= {key for key, partition in inputs.tables if partition != "truth"}
+    return [key for key, found in model.predicates.items() if key in used and not found.inferred]
+
+
+def _naming_rule(inputs: Inputs, model: CheckedModel, key: str) -> str:
+    name, joint = model.predicates[key].name, "_" if inputs.naming == "{}" else "."
+    names = [inputs.naming.format(name + end) for end in ("", f"{joint}targets", f"{joint}truth")]
+    return "the observations, targets and truth of {} go by {}, {} and {}".format(name, *names)
+
+
+def _no_data(inputs: Inputs, model: CheckedModel, key: str) -> PSLError:
+    predicate = model.predicates[key]
+    fix = f"add {inputs.naming.format(predicate.name)} (it may be empty)"
+    if predicate.role is None:
+        fix += f"; if {predicate.name} is to be inferred, list its targets or declare it `target`"
+    if key in inputs.near_misses:
+        fix = (
+            f"did you mean {inputs.near_misses[key]}? Rename it: {_naming_rule(inputs, model, key)}"
+        )
+    cause = f"the rules use {predicate.name}, but it has no data"
+    return PSLError(cause, place=inputs.origin, fix=fix)
+
+
+def _outside_domains(
+    store: Store, model: CheckedModel, tables: Mapping[Slot, Rows], shapes: Mapping[Slot, Shape]
+) -> Iterator[PSLError]:
+    domains = {name: store.encode(model.domains[name]) for name in sorted(model.domains)}
+    for slot, rows in tables.items():
+        shape = shapes[slot]
+        for column, i in zip(rows.arguments, shape.positions(len(rows.arguments)), strict=True):
+            name = shape.predicate.arguments[i].type
+            if name is None or name not in domains:
+                continue
+            outside = np.flatnonzero(~np.isin(column, domains[name]))
+            _, first = np.unique(column[outside], return_index=True)
+            for row in outside[first[:FAULTS_SHOWN]]:
+                text, atom = store.decode(column[[row]])[0], _atom(store, shape, rows, row)
+                yield PSLError(
+                    f"{shown(text)} is not in the domain of {name}, in {atom}",
+                    place=rows.place(row),
+                    fix=suggest(text, model.domains[name][:1000]),
+                )
+
+
+def _observed_targets(
+    store: Store, model: CheckedModel, key: str, listing: Listing
+) -> Iterator[PSLError]:
+    observed, targets = listing.observations, listing.targets
+    if not observed or not targets or len(observed.arguments) != len(targets.arguments):
+        return
+    found = find_rows(observed.arguments, targets.arguments)
+    for row in np.flatnonzero(found >= 0)[:FAULTS_SHOWN]:
+        atom = _atom(store, Shape(model.predicates[key], "targets"), targets, row)
+        yield PSLError(
+            f"{atom} is a target here, but is observed at {observed.place(found[row])}",
+            place=targets.place(row),
+            fix="an atom is either observed or inferred; known answers for targets go in its truth",
+        )
