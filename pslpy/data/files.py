@@ -6,12 +6,16 @@ import tempfile
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Literal
 
+import numpy as np
+
+from pslpy.arrays import Ints
+from pslpy.data.digits import read_numbers
 from pslpy.data.frames import typed_scan
 from pslpy.data.layout import (
     Dialect,
@@ -25,10 +29,12 @@ from pslpy.data.layout import (
 )
 from pslpy.data.staging import unreadable
 from pslpy.data.store import Store, literal
-from pslpy.data.tables import FAULTS_SHOWN, Column, Scan, Shape, Table, counted
+from pslpy.data.tables import FAULTS_SHOWN, Coded, Column, Scan, Shape, Table, counted
 from pslpy.errors import PSLError, raise_any
 
 ENDINGS = (".tsv", ".txt", ".csv", ".tsv.gz", ".txt.gz", ".csv.gz", ".parquet")
+_PLAIN_NUMBER = re.compile(r"0|[1-9][0-9]{0,8}")
+_AS_TAB_OR_BREAK = bytes.maketrans(b" \r", b"\t\n")
 _LONGEST_ROW = 128 * 1024
 _LARGEST_UNZIPPED = 4 * 1024**3
 
@@ -40,6 +46,7 @@ def file_table(path: Path) -> Table:
 @dataclass(frozen=True)
 class ParquetFile:
     path: Path
+    exact: bool = False  # our own output, in which an empty cell is a constant
 
     @property
     def name(self) -> str:
@@ -49,7 +56,8 @@ class ParquetFile:
     def open(self, shape: Shape, store: Store) -> Iterator[Scan]:
         with _scannable(self.path, None) as path:
             source = f"read_parquet({path}, hive_partitioning = false)"
-            yield typed_scan(store, source, {}, shape, self.name)
+            scan = typed_scan(store, source, {}, shape, self.name)
+            yield replace(scan, empty_constants=self.exact)
 
 
 @dataclass(frozen=True)
@@ -64,23 +72,28 @@ class TextFile:
         return str(self.path)
 
     @contextmanager
-    def open(self, shape: Shape, store: Store) -> Iterator[Scan]:
+    def open(self, shape: Shape, store: Store) -> Iterator[Scan | Coded]:
         data, changed = self._contents()
+        layout, rows = self._layout(data, shape)
+        if (codes := _whole_numbers(data, layout, rows, shape)) is not None:
+            yield Coded(codes, partial(self._place, layout))
+            return
+        with _scannable(self.path, data if changed else None) as path:
+            del data
+            yield self._scan(path, layout, rows, shape)
+
+    def _layout(self, data: bytes, shape: Shape) -> tuple[Layout, list[Record]]:
+        """The layout, and the first few rows of atoms."""
         if self.style == "loose":
             usual = "," if ".csv" in self.path.name.lower() else "\t"
             dialect = choose_dialect(data, usual, shape, self.name)
             rows = head(data, dialect, self.name)
             layout = choose_layout(rows, dialect, shape, self.name)
-        else:
-            rows = head(data, Dialect(), self.name)
-            arity = shape.predicate.arity
-            width = len(rows[0].cells) if rows else arity
-            width = width if width in shape.widths else arity
-            value = arity if width > arity else None
-            layout = Layout(Dialect(), 0, range(min(width, arity)), value, width)
-        with _scannable(self.path, data if changed else None) as path:
-            del data
-            yield self._scan(path, layout, [r for r in rows if r.number >= layout.skip], shape)
+            return layout, [record for record in rows if record.number >= layout.skip]
+        rows, arity = head(data, Dialect(), self.name), shape.predicate.arity
+        width = len(rows[0].cells) if rows and len(rows[0].cells) in shape.widths else arity
+        value = arity if width > arity else None
+        return Layout(Dialect(), 0, range(min(width, arity)), value, width), rows
 
     def _scan(self, path: str, layout: Layout, rows: Sequence[Record], shape: Shape) -> Scan:
         dialect, loose = layout.dialect, self.style == "loose"
@@ -110,12 +123,7 @@ class TextFile:
             ragged=loose,
             misshapen=" OR ".join([f"c{last} IS NULL", *stray]),
             explain=partial(self._explain, layout, shape),
-            likely_numbers=all(
-                re.fullmatch(r"0|[1-9]\d{0,8}", cell)
-                for record in rows
-                for i, cell in enumerate(record.cells)
-                if i in layout.arguments
-            ),
+            likely_numbers=_look_whole(layout, rows),
             empty_constants=not loose,
             unsure_start=loose and not layout.headed,
         )
@@ -171,6 +179,24 @@ class TextFile:
                 yield shape.wrong_length(count, place)
 
 
+def _look_whole(layout: Layout, rows: Sequence[Record]) -> bool:
+    cells = (cell for row in rows for i, cell in enumerate(row.cells) if i in layout.arguments)
+    return all(map(_PLAIN_NUMBER.fullmatch, cells))
+
+
+def _whole_numbers(
+    data: bytes, layout: Layout, rows: Sequence[Record], shape: Shape
+) -> Ints | None:
+    width = len(layout.arguments)
+    if not rows or len(rows[0].cells) != width or max(layout.arguments) >= width:
+        return None
+    if not _look_whole(layout, rows) or any(a.kind == "Double" for a in shape.predicate.arguments):
+        return None
+    body = data.split(b"\n", rows[0].line - 1)[-1]
+    columns = read_numbers(body, layout.dialect.separator, width)
+    return columns[list(layout.arguments)] if columns is not None and layout.headed else columns
+
+
 def _unzip(path: Path) -> bytes:
     with gzip.open(path) as stream:
         pieces = list(islice(iter(partial(stream.read, 1 << 20), b""), _LARGEST_UNZIPPED >> 20))
@@ -181,9 +207,12 @@ def _unzip(path: Path) -> bytes:
 
 def _has_loose_ends(data: bytes) -> bool:
     """Whether any line starts or ends with a space or a tab."""
-    ends = (b"\t\n", b"\n\t") + (b"\t\r",) * (b"\r" in data)
-    ends += (b" \n", b"\n ", b" \r") * (b" " in data)
-    return bool({data[:1], data[-1:]} & {b" ", b"\t"}) or any(end in data for end in ends)
+    if {data[:1], data[-1:]} & {b" ", b"\t"}:
+        return True
+    # With spaces as tabs and every line break as one mark, a loose end is one of two byte pairs.
+    marks = data.translate(_AS_TAB_OR_BREAK) if b" " in data or b"\r" in data else data
+    pairs = (np.frombuffer(marks, "<u2", (len(marks) - i) // 2, i) for i in (0, 1) if marks)
+    return any((found == 0x0A09).any() or (found == 0x090A).any() for found in pairs)
 
 
 @contextmanager

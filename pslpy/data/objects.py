@@ -116,11 +116,10 @@ class RowList:
                 raise_any(
                     shape.wrong_length(len(rows[i]), place(i)) for i in islice(wrong, FAULTS_SHOWN)
                 )
-        default = int(shape.partition != "targets")
         valued = max(map(len, rows), default=0) > arity
         yield column_scan(
             [[row[i] for row in rows] for i in range(arity)],
-            [row[arity] if len(row) > arity else default for row in rows] if valued else None,
+            [row[arity] if len(row) > arity else shape.default for row in rows] if valued else None,
             place,
             self.empty_constants,
         )

@@ -95,7 +95,7 @@ def read_predictions(
     if not os.path.isdir(folder):
         raise PSLError("there is no such folder", place=str(folder))
     text, parquet = (Path(folder, predicate.key + ending) for ending in _ENDINGS.values())
-    found = [t for t in (TextFile(text, "exact"), ParquetFile(parquet)) if t.path.exists()]
+    found = [t for t in (TextFile(text, "exact"), ParquetFile(parquet, True)) if t.path.exists()]
     if len(found) > 1:
         cause = f"both {text.name} and {parquet.name} hold predictions for {predicate.name}"
         raise PSLError(cause, place=str(folder), fix="remove the older one")

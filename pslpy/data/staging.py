@@ -8,7 +8,7 @@ import numpy as np
 
 from pslpy.arrays import Flags, Floats, Ints
 from pslpy.data.store import OWN_CODE, Store, scratch_name, unnest_texts
-from pslpy.data.tables import FAULTS_SHOWN, Column, Scan, Shape, Table, counted, shown
+from pslpy.data.tables import FAULTS_SHOWN, Coded, Column, Scan, Shape, Table, counted, shown
 from pslpy.errors import PSLError, raise_any
 from pslpy.language.kinds import canonical
 from pslpy.language.model import Kind
@@ -37,9 +37,13 @@ class Staged:
 def stage(store: Store, table: Table, shape: Shape) -> Staged:
     waiting = scratch_name()
     try:
-        with table.open(shape, store) as scan, store.cursor(scan.tables) as cursor:
+        with table.open(shape, store) as scan:
+            if isinstance(scan, Coded):
+                values = np.full(scan.codes.shape[1], shape.default, np.float64)
+                return Staged(scan.codes, values, False, scan.place, None, False)
             try:
-                return _stage(cursor, scan, shape, waiting)
+                with store.cursor(scan.tables) as cursor:
+                    return _stage(cursor, scan, shape, waiting)
             except duckdb.Error:
                 scan.explain()
                 raise
@@ -204,7 +208,7 @@ def _settle(
         bad = ~(absent | ((values >= 0) & (values <= 1))) | (codes == _MISSING).any(axis=0)
         if bad.any():
             raise_any(_cell_faults(cursor, scan, shape, codes, bad))
-        values[absent] = shape.partition != "targets"
+        values[absent] = shape.default
     return valued
 
 

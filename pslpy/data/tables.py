@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
+from pslpy.arrays import Ints
 from pslpy.data.store import Store
 from pslpy.errors import PSLError
 from pslpy.language.model import Predicate
@@ -31,6 +32,11 @@ class Shape:
         arity = self.predicate.arity
         short = self.partition == "targets" and self.predicate.one is not None and arity > 1
         return (arity - 1, arity, arity + 1) if short else (arity, arity + 1)
+
+    @property
+    def default(self) -> int:
+        """The value of a row that gives none."""
+        return int(self.partition != "targets")
 
     def positions(self, count: int) -> list[int]:
         """The arguments that a table with `count` argument columns gives."""
@@ -113,11 +119,19 @@ class Scan:
     unsure_start: bool = False  # the first row might be a header that nothing gave away
 
 
+@dataclass(frozen=True, eq=False)
+class Coded:
+    """An open table that needs no scan: it has no values, and each constant is its own code."""
+
+    codes: Ints  # (columns, rows)
+    place: Callable[[int], str]
+
+
 class Table(Protocol):
     @property
     def name(self) -> str: ...
 
-    def open(self, shape: Shape, store: Store) -> AbstractContextManager[Scan]: ...
+    def open(self, shape: Shape, store: Store) -> AbstractContextManager[Scan | Coded]: ...
 
 
 @dataclass(frozen=True)
