@@ -1,7 +1,6 @@
 """An arithmetic rule, lowered to its linear form."""
 
 import operator
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal
@@ -17,6 +16,7 @@ from pslpy.language.syntax import Node, finite, read_number, ungrouped
 MAX_OPERATIONS = 100  # in one coefficient that holds a cardinality
 
 _Operator = Literal["+", "-", "*", "/", "min", "max"]
+_TIMES: _Operator = "*"
 _OPERATORS: dict[str, _Operator] = {
     "+": "+",
     "-": "-",
@@ -48,20 +48,21 @@ def lower_arithmetic(formula: Node, scope: Scope) -> LinearForm:
     if not terms:
         raise formula.error("a rule needs at least one atom", "add one, or remove the rule")
     summed = _summed_variables([term.atom for term in terms])
-    for name in total.counted:
-        if name.text not in summed:
-            fix = f"sum over it by writing +{name.text} in an atom"
-            raise name.error(f"{name.text} is not a summation variable, so it has no count", fix)
+    for node in total.counted:
+        if node.text not in summed:
+            fix = f"sum over it by writing +{node.text} in an atom"
+            raise node.error(f"{node.text} is not a summation variable, so it has no count", fix)
     guards = tuple(scope.comparison(node) for _, node in total.operands if node.kind != "atom")
     for variable in (variable for guard in guards for variable in variables_in(guard)):
-        name_, span = variable.name, variable.span
-        if name_ in summed:
-            fix = f"move the comparison to a filter: {{{name_}: ...}}"
-            raise span.error(f"the summation variable {name_} cannot be compared here", fix)
-        if name_ not in scope.variables:
-            fix = f"use {name_} in an atom, or quote it as a constant"
-            raise span.error(f"the variable {name_} is unbound", fix)
-    identity = (relation.kind, frozenset(Counter(terms + guards).items()), total.constant)
+        name, span = variable.name, variable.span
+        if name in summed:
+            fix = f"move the comparison to a filter: {{{name}: ...}}"
+            raise span.error(f"the summation variable {name} cannot be compared here", fix)
+        if name not in scope.variables:
+            fix = f"use {name} in an atom, or quote it as a constant"
+            raise span.error(f"the variable {name} is unbound", fix)
+    # As in Java PSL, the same operands in another order make another rule.
+    identity = (relation.kind, terms, guards, total.constant)
     return LinearForm(terms, total.constant, relation.kind == "EQUALS", guards, identity)
 
 
@@ -76,23 +77,21 @@ class _Sum:
     def add(self, node: Node, positive: bool) -> None:
         node = ungrouped(node)
         if not _has_operand(node):
-            sign: _Operator = "+" if positive else "-"
-            self.constant = _combine(sign, self.constant, self._coefficient(node), node.span)
+            value = self._coefficient(node)
+            self.constant = _combine("+" if positive else "-", self.constant, value, node.span)
         elif node.kind == "sum":
-            children = node.children
-            self.add(children[0], positive)
-            for symbol, child in zip(children[1::2], children[2::2], strict=True):
-                self.add(child, positive == (symbol.kind == "PLUS"))
+            for symbol, child in _chain(node):
+                self.add(child, positive != (symbol == "-"))
         else:
             coefficient, operand = self._product(node)
-            sign_ = 1.0 if positive else -1.0
-            self.operands.append((_combine("*", sign_, coefficient, node.span), operand))
+            sign = 1.0 if positive else -1.0
+            self.operands.append((_combine("*", sign, coefficient, node.span), operand))
 
     def _product(self, node: Node) -> tuple[Coefficient, Node]:
         """Split `coefficient * atom / divisor`."""
         coefficient: Coefficient = 1.0
         operand, divided = None, False
-        for symbol, factor in _factors(node):
+        for symbol, factor in _chain(node) if node.kind == "product" else [(_TIMES, node)]:
             if not _has_operand(factor):
                 divided = divided or (operand is not None and symbol == "/")
                 if operand and not divided:
@@ -126,9 +125,10 @@ class _Sum:
             first, second = self._coefficient(children[2]), self._coefficient(children[4])
             return _combine(_OPERATORS[name.text], first, second, node.span)
         _refuse_unless(node, "sum", "product")
-        value = self._coefficient(children[0])
-        for symbol, child in zip(children[1::2], children[2::2], strict=True):
-            value = _combine(_OPERATORS[symbol.text], value, self._coefficient(child), child.span)
+        (_, head), *rest = _chain(node)
+        value = self._coefficient(head)
+        for symbol, child in rest:
+            value = _combine(symbol, value, self._coefficient(child), child.span)
         return value
 
 
@@ -136,16 +136,19 @@ def _has_operand(node: Node) -> bool:
     return node.kind in ("atom", "comparison") or any(map(_has_operand, node.children))
 
 
-def _factors(node: Node) -> list[tuple[_Operator, Node]]:
-    factors: list[tuple[_Operator, Node]] = []
-    symbol: _Operator = "*"
-    for child in node.children if node.kind == "product" else [node]:
-        if child.kind in ("TIMES", "DIVIDED"):
+def _chain(node: Node) -> list[tuple[_Operator, Node]]:
+    """The parts of a sum or product, each with the operator before it: * where none is written."""
+    parts: list[tuple[_Operator, Node]] = []
+    symbol: _Operator | None = _TIMES
+    for child in node.children:
+        if child.kind in ("PLUS", "MINUS", "TIMES", "DIVIDED"):
             symbol = _OPERATORS[child.text]
+        elif symbol or _has_operand(child):
+            parts.append((symbol or _TIMES, child))
+            symbol = None
         else:
-            factors.append((symbol, child))
-            symbol = "*"
-    return factors
+            raise child.error("an operator is missing before this", "add * to multiply")
+    return parts
 
 
 def _operand(factor: Node) -> Node:
@@ -153,7 +156,7 @@ def _operand(factor: Node) -> Node:
     if inner.kind == "extremum":
         raise factor.error("@Min and @Max take coefficients, not atoms", "write one rule for each")
     _refuse_unless(inner, "atom", "comparison", "sum", "product")
-    if inner.kind != "comparison" and factor.kind == "group":
+    if inner.kind in ("sum", "product"):
         raise factor.error(
             "atoms in parentheses cannot be multiplied or divided",
             "give each atom its own coefficient: 2 * A(X) + 2 * B(X)",

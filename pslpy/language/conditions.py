@@ -6,6 +6,8 @@ from pslpy.language.model import And, Atom, Comparison, Condition, Not, Or, Vari
 from pslpy.language.scope import Scope, negated
 from pslpy.language.syntax import Node, ungrouped
 
+_LITERAL_KINDS = {"atom", "comparison", "negation", "group"}
+
 
 def read_literal(node: Node) -> tuple[Node, bool]:
     """The atom or comparison under any negations, and whether it is left positive."""
@@ -20,6 +22,8 @@ def read_literal(node: Node) -> tuple[Node, bool]:
         )
     if node.kind == "negative" and node.children[1].kind == "atom":
         raise node.error("a minus does not negate an atom", "write ! before it")
+    if node.kind == "product" and {each.kind for each in node.children} <= _LITERAL_KINDS:
+        raise node.children[1].error("an operator is missing before this", "add & or |")
     if node.kind not in ("atom", "comparison"):
         raise node.error(
             "this is arithmetic, where an atom or a comparison is needed",

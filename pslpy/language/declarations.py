@@ -61,7 +61,9 @@ def attach_where(node: Node, vocabulary: Vocabulary) -> None:
     if used.isdisjoint(named):
         raise where.error(
             f"this `where` uses none of the arguments of {predicate.name}",
-            suggest("", named) or "name them, as in `target Trusts(A: Person, B: Person)`",
+            f"use {', '.join(named)}"
+            if named
+            else "name them, as in `Trusts(A: Person, B: Person)`",
         )
     for variable in unbound_variables(condition, named.keys()):
         raise variable.span.error(
@@ -97,7 +99,7 @@ def declare_domain(node: Node, vocabulary: Vocabulary, kinds: Mapping[str, Argum
         fix = suggest(name.text, kinds) or f"declare one, as in `target Member(Item, {name.text})`"
         raise name.error(f"no declared predicate has an argument of type {name.text}", fix)
     if body.kind == "range":
-        room = MAX_RANGE_VALUES - sum(map(len, vocabulary.domains.values()))
+        room = MAX_RANGE_VALUES - vocabulary.domain_values
         members = [(str(number), body) for number in _read_range(body, room)]
     else:
         members = [(read_text(each), each) for each in body.all("NAME", "STRING", "signed")]
@@ -110,6 +112,7 @@ def declare_domain(node: Node, vocabulary: Vocabulary, kinds: Mapping[str, Argum
             raise member.error(f"{text[:40]!r} is in this domain twice", "keep one")
         domain[text] = None
     vocabulary.domains[name.text] = domain
+    vocabulary.domain_values += len(domain)
 
 
 def _read_parameter(node: Node, given: Argument) -> Argument:

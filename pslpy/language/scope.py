@@ -20,8 +20,8 @@ def find_predicate(
 ) -> Predicate:
     predicate = predicates.get(name.text.upper())
     if predicate is None:
-        known = (each.name for each in predicates.values())
-        raise name.error(f"there is no predicate {name.text}", suggest(name.text, known))
+        fix = suggest(name.text, (each.name for each in predicates.values())) or "declare it"
+        raise name.error(f"there is no predicate {name.text}", fix)
     if arity not in (None, predicate.arity):
         count = f"{predicate.arity} argument{'s' * (predicate.arity != 1)}"
         origin = f", as at {predicate.span.place}" if predicate.span else ""
@@ -40,6 +40,7 @@ class Vocabulary:
     predicates: dict[str, Predicate]
     complete: bool  # whether a config has listed all the predicates
     domains: dict[str, Collection[str]] = field(default_factory=dict)
+    domain_values: int = 0  # in all of them
 
     def predicate_of(self, atom: Node) -> Predicate:
         name, arity = atom.children[0], len(atom.children) // 2 - 1

@@ -44,14 +44,15 @@ def parse_statements(source: Source) -> Iterator[Node | Unreadable]:
     start = 0
     while tokens[start].type != END:
         attempt = _attempt(tokens, start, len(tokens) - 1)
-        whole = None if attempt.limit else _split(tokens, start, attempt)
-        if whole and whole.tree:
-            yield Node(whole.tree, source)
-            start = whole.stop
+        cut = None if attempt.limit else _split(tokens, start, attempt)
+        attempt = cut or attempt
+        if cut and cut.tree:
+            yield Node(cut.tree, source)
+            start = cut.stop
         else:
             fault = _fault(source, tokens, start, attempt)
             yield Unreadable(fault, is_rule=not starts_keyword_statement(tokens, start))
-            start = _resume(tokens, max(attempt.stop, start + 1))
+            start = cut.stop if cut else _resume(tokens, max(attempt.stop, start + 1))
 
 
 def parse_fragment(source: Source, symbol: str) -> Node:
@@ -74,7 +75,7 @@ def _attempt(tokens: list[Token], start: int, stop: int, symbol: str = "statemen
         attempt.stop = at
         if at == stop or token.type not in choices:
             break
-        if depth == 0 and END in choices:
+        if depth == 0 and (END in choices or "PERIOD" in choices):
             attempt.pauses.append(at)
         depth += _NESTING.get(token.value, 0)
         if depth > MAX_NESTING:
@@ -96,27 +97,42 @@ def _attempt(tokens: list[Token], start: int, stop: int, symbol: str = "statemen
 
 
 def _split(tokens: list[Token], start: int, attempt: _Attempt) -> _Attempt | None:
+    """The statement up to where the next begins. It is whole, or lacks only its period."""
     stuck = attempt.stop
     if tokens[stuck].type == END:
-        return attempt
-    points = [at for at in [*attempt.pauses, stuck] if at > start and _can_start(tokens[at])]
+        return attempt if attempt.tree else None
+    points = [at for at in [*attempt.pauses, stuck] if at > start and _can_start(tokens, at)]
     at_lines = [at for at in points if starts_line(tokens, at)]
-    # `1: A(X) <= 0.5 B(X) .` has both a weight and a period. It is not two rules.
-    within_lines = [] if tokens[stuck].type == "PERIOD" else sorted(set(points) - set(at_lines))
-    for at in reversed(within_lines[-_SPLITS_TRIED:] + at_lines[-_SPLITS_TRIED:]):
+    within_lines = sorted(set(points) - set(at_lines))
+    if tokens[stuck].type == "PERIOD":
+        # `1: A(X) <= 0.5 B(X) .` has both a weight and a period. It is not two rules.
+        within_lines = [at for at in within_lines if _follows_atom(tokens, at)]
+    plain = [at for at in at_lines if _follows_atom(tokens, at)]
+    choices = (plain, at_lines[::-1], within_lines[::-1])
+    for at in (at for sort in choices for at in sort[:_SPLITS_TRIED]):
         if at == stuck:
             first = attempt
         elif _attempt(tokens, at, stuck + 1).stop > stuck:
             first = _attempt(tokens, start, at)
         else:
             continue
-        if first.tree:
+        if first.tree or (
+            at in at_lines and "PERIOD" in first.expected and tokens[start].type != "WEIGHT"
+        ):
             return first
     return None
 
 
-def _can_start(token: Token) -> bool:
-    return token.type in load_parser().parse_interactive("", "statement").choices()
+def _follows_atom(tokens: list[Token], at: int) -> bool:
+    """Whether only a new statement explains this token: no operator joins it to an atom before."""
+    closed = tokens[at - 1].type == "CLOSE" and tokens[at - 2].type in ("NAME", "STRING")
+    return closed and tokens[at].type != "MINUS"
+
+
+def _can_start(tokens: list[Token], at: int) -> bool:
+    if tokens[at].type == "MINUS":
+        return tokens[at + 1].type == "NUMBER"
+    return tokens[at].type in load_parser().parse_interactive("", "statement").choices()
 
 
 def _resume(tokens: list[Token], at: int) -> int:
@@ -127,7 +143,7 @@ def _resume(tokens: list[Token], at: int) -> int:
             starts_line(tokens, at)
             and (
                 starts_keyword_statement(tokens, at)
-                or (tokens[at - 1].type in ("PERIOD", "EXPONENT") and _can_start(tokens[at]))
+                or (tokens[at - 1].type in ("PERIOD", "EXPONENT") and _can_start(tokens, at))
             )
         )
     ):

@@ -20,6 +20,7 @@ _RELATIONS = ("AT_MOST", "AT_LEAST", "EQUALS")
 _ARROWS = ("IMPLIES", "IMPLIED_BY")
 _TERMS = ("NAME", "STRING")
 _COMPARISONS = ("SAME", "DIFFERENT", "MINUS", "BEFORE")
+_WORDS = {"and": "&", "or": "|", "not": "!", "implies": "->"}
 _Advice = tuple[Token, str, str]  # where, the cause, the fix
 
 
@@ -42,7 +43,9 @@ def explain(
         fix = _FORMS[STATEMENT_KEYWORDS[tokens[start].value]]
     elif _lacks_weight_and_period(tokens, start, stuck, expected):
         fix = "put a weight such as `1:` before it, or end it with `.` to make it hard"
-        if not starts_line(tokens, start):
+        if tokens[start].type == "NUMBER" and any(t.type in _ARROWS for t in tokens[start:stuck]):
+            fix = f"put a colon after the weight {tokens[start]}"
+        elif not starts_line(tokens, start):
             fix = "if it continues the rule before it, an operator such as `&` is missing here"
         span = Span(source, tokens[start].start_pos or 0, tokens[stuck - 1].end_pos or 0)
         return span.error("this rule has neither a weight nor a period", fix)
@@ -109,6 +112,10 @@ def _misplaced_token(tokens: list[Token], start: int, stuck: int) -> _Advice | N
         return token, f"an arithmetic rule cannot use `{token}`", "write <=, >= or ="
     if token.type == "NUMBER" and before in _COMPARISONS and seen[-2:-1] != ["CLOSE"]:
         return token, "a constant in a comparison is quoted", f"write '{token}'"
+    if token.value == ">" and before == "EQUALS":
+        return tokens[stuck - 1], "`=>` is not an operator", "write -> for implies, or >="
+    if token.value == ";":
+        return token, "a statement does not end with `;`", "remove it"
     if token.type == "CLOSE" and seen[-2:] == ["NAME", "OPEN"]:
         return token, "an atom needs at least one argument", "add a variable or a constant"
     if token.type in _RELATIONS + _ARROWS and any(kind in _RELATIONS + _ARROWS for kind in seen):
@@ -133,6 +140,8 @@ def _misused_word(tokens: list[Token], start: int, stuck: int) -> _Advice | None
                 return modifier, f"`{modifier}` cannot follow a weight", fix
     if word.type != "NAME":
         return None
+    if word.lower() in _WORDS:
+        return word, f"`{word}` is not an operator", f"write {_WORDS[word.lower()]}"
     if token.type in _TERMS and starts_line(tokens, stuck - 1):
         return word, f"no statement begins with `{word}`", suggest(word, STATEMENT_KEYWORDS)
     if stuck - 1 == start and not starts_line(tokens, start):
@@ -153,6 +162,8 @@ def _unfinished(
     if bracket is not None and seen[-1].type in ("NAME", "STRING", "NUMBER", "CLOSE"):
         if any(each.type == "FUNCTION" for each in seen) and token.value in (",", "]", ")"):
             return token, "@Min and @Max take exactly two arguments", "write @Min[a, b]"
+        if token.type in _RELATIONS + _ARROWS and _open_bracket(seen, of_atom=True) is None:
+            return token, f"`{token}` cannot stand inside brackets", "close or remove them"
         closer = {"(": ")", "[": "]", "{": "}"}[bracket.value]
         where = "" if token.type == END else f" before `{token[:40]}`"
         return bracket, f"this `{bracket}` is not closed{where}", f"add `{closer}`"
