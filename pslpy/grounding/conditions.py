@@ -1,0 +1,98 @@
+"""Solves the conditions of filters and `where` clauses, as unions of joins."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import product
+from math import prod
+
+import numpy as np
+
+from pslpy.arrays import Ints
+from pslpy.data.keys import group_rows
+from pslpy.grounding.database import Database
+from pslpy.grounding.limits import Allowance
+from pslpy.grounding.shards import shards_of, stacked
+from pslpy.grounding.sql import Join
+from pslpy.grounding.tables import Relation, Table
+from pslpy.language.model import And, Atom, Comparison, Condition, Not, Or, leaves
+from pslpy.language.source import Span
+
+Conjunction = tuple[Atom | Not | Comparison, ...]
+
+_MOST_ALTERNATIVES = 256
+_OPPOSITES: dict = {"==": "!=", "!=": "==", "<": ">=", ">=": "<"}
+_BYTES_A_CELL = 40  # at the peak of sorting and folding what a query returned
+
+
+def fetch_all(database: Database, join: Join, span: Span) -> Ints:
+    """The whole result of a join: a row for each of its variables, then each of its ids."""
+    width = len(join.variables) + len(join.ids)
+    pieces, allowance = [np.empty((width, 0), np.int32)], Allowance()
+    for shard in shards_of(join):
+        for found in shard.run(database.store):
+            allowance.spend(span, _BYTES_A_CELL * width * found.size, found.size, found.share)
+            pieces.append(stacked(found.substitution + found.ids, found.size))
+    return np.concatenate(pieces, axis=1)
+
+
+def satisfying(
+    database: Database,
+    condition: Condition,
+    base: Join,
+    span: Span,
+    domains: Mapping[str, Table] = {},
+) -> Ints:
+    """The rows of `base` where `condition` holds. Unbound variables range over `domains`."""
+    found = []
+    for conjunction in alternatives(condition):
+        present = [database.relation(a, possible=True) for a in conjunction if isinstance(a, Atom)]
+        absent = [
+            database.relation(a.atom, possible=True) for a in conjunction if isinstance(a, Not)
+        ]
+        ranks, checks = database.checks(tuple(c for c in conjunction if isinstance(c, Comparison)))
+        required = [*base.required, *present]
+        bound = {name for relation in required for name in relation.variables}
+        required += [Relation(domains[name], (name,)) for name in domains if name not in bound]
+        join = replace(base, required=(*required, *ranks), forbidden=tuple(absent), checks=checks)
+        found.append(fetch_all(database, join, span))
+    return found[0] if len(found) == 1 else group_rows(np.concatenate(found, axis=1))[0]
+
+
+def alternatives(condition: Condition) -> Sequence[Conjunction]:
+    """The disjunctive normal form."""
+    if count_alternatives(condition) > _MOST_ALTERNATIVES:
+        raise next(leaves(condition)).span.error(
+            f"this condition has more than {_MOST_ALTERNATIVES} alternatives once multiplied out",
+            "list the cases in a predicate of their own",
+        )
+    if isinstance(condition, Or):
+        return [conjunction for part in condition.parts for conjunction in alternatives(part)]
+    if isinstance(condition, And):
+        return [sum(choice, ()) for choice in product(*map(alternatives, condition.parts))]
+    return [(condition,)]
+
+
+def count_alternatives(condition: Condition) -> int:
+    if not isinstance(condition, And | Or):
+        return 1
+    counts = map(count_alternatives, condition.parts)
+    return sum(counts) if isinstance(condition, Or) else prod(counts)
+
+
+def negation(condition: Condition) -> Condition:
+    if isinstance(condition, And | Or):
+        return (Or if isinstance(condition, And) else And)(tuple(map(negation, condition.parts)))
+    if isinstance(condition, Comparison):
+        return replace(condition, operator=_OPPOSITES[condition.operator])
+    return condition.atom if isinstance(condition, Not) else Not(condition)
+
+
+def pins(condition: Condition, variable: str) -> bool:
+    """Whether every alternative ties `variable` to listed atoms or to one other term."""
+    if isinstance(condition, And | Or):
+        combine = any if isinstance(condition, And) else all
+        return combine(pins(part, variable) for part in condition.parts)
+    if isinstance(condition, Not):
+        return False
+    is_tie = isinstance(condition, Atom) or condition.operator == "=="
+    return is_tie and variable in condition.variables

@@ -1,0 +1,97 @@
+"""Messages about faults that only show once the rules meet the data."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from pslpy.errors import PSLError
+from pslpy.grounding.database import Database
+from pslpy.grounding.folding import fold
+from pslpy.grounding.joins import needs_unlisted, whole_join
+from pslpy.grounding.names import atom_text, atom_texts, constant_text, rule_text, some
+from pslpy.grounding.program import Block, GroundProgram
+from pslpy.grounding.provenance import find_groundings
+from pslpy.grounding.shards import shards_of
+from pslpy.grounding.sql import ABSENT
+from pslpy.language.model import Variable
+
+_EXAMPLES = 3
+_ATOMS_SHOWN = 8
+
+
+def unlisted_error(database: Database, index: int) -> PSLError:
+    """Names an open atom that rule `index` needs, and that is neither observed nor a target."""
+    rule, shared = database.model.rules[index], whole_join(database, index)
+    (member,) = shared.members
+    pieces = (found for shard in shards_of(shared.join) for found in shard.run(database.store))
+    for found in pieces:
+        if (needed := needs_unlisted(database, member, found.ids)) is not None:
+            break
+    assert needed is not None
+    row = int(needed.argmax())
+    codes = np.array([column[row] for column in found.substitution], np.int32)
+    bound = dict(zip(rule.variables, database.store.decode(codes), strict=True))
+    atom = next(
+        term.atom
+        for column, term in member.terms
+        if found.ids[column][row] == ABSENT and database.atoms[term.atom.predicate].open
+    )
+    name = database.model.predicates[atom.predicate].name
+    constants = [bound[a.name] if isinstance(a, Variable) else a.text for a in atom.arguments]
+    return atom.span.error(
+        f"{atom_text(name, constants)} is needed{_given(bound)},"
+        " but it is neither observed nor a target",
+        f"list it among the targets or observations of {name}, or add an atom to the rule's body"
+        " that holds only where it is listed",
+    )
+
+
+def broken_message(program: GroundProgram) -> str:
+    """Names the hard rules that the observations alone break, with examples."""
+    database, lines = program.database, []
+    for index in sorted({block.rule for block in program.broken}):
+        count = sum(block.size for block in program.broken if block.rule == index)
+        rule = database.model.rules[index]
+        times = "once" if count == 1 else f"{count:,} times"
+        lines += [f"{rule.span.place}: the observations alone break this hard rule, {times}"]
+        lines += [f"    {rule_text(rule)}", *_broken_examples(database, index)]
+    return "\n".join(lines)
+
+
+def _broken_examples(database: Database, index: int) -> list[str]:
+    rule = database.model.rules[index]
+    groundings, rows = next(
+        (groundings, rows)
+        for groundings in find_groundings(database, index)
+        for block, rows in fold(database, index, groundings)
+        if not block.variables.shape[1]
+    )
+    examples = []
+    for row in rows[:_EXAMPLES]:
+        ids = groundings.atoms[(groundings.rows == row) & (groundings.atoms != ABSENT)]
+        ids = ids[np.argsort(-database.known[ids], kind="stable")]
+        shown = ids[:_ATOMS_SHOWN].tolist()
+        facts = [
+            f"{text} = {database.known[atom]:g}" if atom >= database.variable_count else text
+            for text, atom in zip(atom_texts(database, shown), shown, strict=True)
+        ]
+        constants = database.store.decode(groundings.substitution[:, row])
+        bound = {} if rule.implied else dict(zip(rule.variables, constants, strict=True))
+        examples.append(f"  broken{_given(bound)} by {some(facts, len(ids))}")
+    return examples
+
+
+def _given(bound: Mapping[str, str]) -> str:
+    pairs = ", ".join(f"{name} = {constant_text(text)}" for name, text in bound.items())
+    return f" for {pairs}" if pairs else ""
+
+
+def conflict_message(database: Database, blocks: Sequence[Block]) -> str:
+    """Names hard groundings that contradict each other."""
+    lines = ["these hard rules cannot all hold, given the observations"]
+    for index in sorted({block.rule for block in blocks}):
+        rule = database.model.rules[index]
+        ids = np.unique(np.concatenate([b.variables.ravel() for b in blocks if b.rule == index]))
+        atoms = some(atom_texts(database, ids[:_ATOMS_SHOWN].tolist()), len(ids))
+        lines += [f"  {rule.span.place}: {rule_text(rule)}", f"      on {atoms}"]
+    return "\n".join(lines)

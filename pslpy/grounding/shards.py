@@ -1,0 +1,84 @@
+"""Runs a join in shards, which bound its memory and can run side by side.
+
+Shards depend on the data alone, never on the number of threads, so results repeat.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from math import ceil
+from typing import NamedTuple
+
+import numpy as np
+
+from pslpy.arrays import Ints
+from pslpy.data.store import Store
+from pslpy.grounding.planner import plan_join
+from pslpy.grounding.sql import Join, join_sql, table_name
+
+_SMALLEST_SHARD = 200_000  # rows of output
+_MOST_SHARDS = 1024
+_SHARD_CELLS = 24_000_000  # a shard that returns more numbers than this is split and run again
+_SPLIT = 8
+
+
+class Matches(NamedTuple):
+    substitution: list[Ints]  # a column for each of Join.variables
+    ids: list[Ints]  # and for each of Join.ids
+    size: int
+    share: float  # of the whole join's input
+
+
+@dataclass(frozen=True)
+class Shard:
+    join: Join
+    sql: str
+    order: tuple[int, ...]
+    most_rows: int
+    ranges: tuple[range, ...]  # of the rows of each relation
+    share: float = 1.0
+
+    def split(self, pieces: int) -> list["Shard"]:
+        position = next((at for at in self.order if len(self.ranges[at]) > 1), self.order[0])
+        rows = self.ranges[position]
+        pieces = max(1, min(pieces, len(rows)))
+        cuts = [rows.start + len(rows) * piece // pieces for piece in range(pieces + 1)]
+        before, after = self.ranges[:position], self.ranges[position + 1 :]
+        return [
+            replace(self, ranges=(*before, range(*ends), *after), share=self.share / pieces)
+            for ends in pairwise(cuts)
+        ]
+
+    def run(self, store: Store) -> Iterator[Matches]:
+        tables = {}
+        for at, ((table, _), rows) in enumerate(zip(self.join.relations, self.ranges, strict=True)):
+            part = slice(rows.start, rows.stop)
+            arguments = {f"a{i}": column[part] for i, column in enumerate(table.arguments)}
+            tables[table_name(at)] = {"id": table.ids[part], **arguments}
+        columns = list(store.fetch(self.sql, tables).values())
+        if len(columns[0]) > self.most_rows:
+            del columns
+            for smaller in self.split(_SPLIT):
+                yield from smaller.run(store)
+        else:
+            split = len(self.join.variables)
+            ids = columns[split : split + len(self.join.ids)]
+            yield Matches(columns[:split], ids, len(columns[0]), self.share)
+
+
+def shards_of(join: Join) -> list[Shard]:
+    if not all(len(relation.table) for relation in join.required):
+        return []
+    plan = plan_join(join.required)
+    most_rows = max(1, _SHARD_CELLS // (2 + len(join.variables) + len(join.ids)))
+    ranges = tuple(range(len(relation.table)) for relation in join.relations)
+    whole = Shard(join, join_sql(join, plan.order, most_rows + 1), plan.order, most_rows, ranges)
+    # Every shard builds its own hash tables, so it should have several times their work to do.
+    built = sum(map(len, ranges)) - len(ranges[plan.order[0]])
+    size = min(max(_SMALLEST_SHARD, 4 * built), most_rows / 2)
+    return whole.split(ceil(min(plan.rows / size, _MOST_SHARDS)))
+
+
+def stacked(columns: list[Ints], size: int) -> Ints:
+    """Columns as one array of shape (columns, size), even if there are none."""
+    return np.array(columns, np.int32).reshape(len(columns), size)

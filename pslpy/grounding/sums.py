@@ -1,0 +1,160 @@
+"""Grounds a rule with sums: one query finds its groundings, and one the terms of each sum."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from pslpy.arrays import Floats, Ints
+from pslpy.data.keys import group_rows
+from pslpy.grounding.conditions import fetch_all, negation, pins, satisfying
+from pslpy.grounding.database import Database
+from pslpy.grounding.folding import Groundings
+from pslpy.grounding.sql import Join
+from pslpy.grounding.tables import Relation, numbered
+from pslpy.language.model import And, Atom, Cardinality, Coefficient, Operation, Rule, leaves
+
+_OPERATIONS = {
+    "+": np.add,
+    "-": np.subtract,
+    "*": np.multiply,
+    "/": np.divide,
+    "min": np.minimum,
+    "max": np.maximum,
+}
+
+
+def has_sum(rule: Rule) -> bool:
+    return any(term.atom.summed for term in rule.terms)
+
+
+def ground_sum(database: Database, rule: Rule, within: Sequence[Relation] = ()) -> Groundings:
+    _check_filters(database, rule)
+    plain = [term for term in rule.terms if not term.atom.summed]
+    sums = [term for term in rule.terms if term.atom.summed]
+    ranks, checks = database.checks(rule.guards)
+    required = [database.relation(term.atom) for term in plain]
+    required += [_without_summed(database, term.atom) for term in sums]
+    join = Join(
+        (*required, *ranks, *within),
+        checks=checks,
+        variables=rule.variables,
+        ids=tuple(range(len(plain))),
+    )
+    substitution, plain_ids = np.split(fetch_all(database, join, rule.span), [len(rule.variables)])
+    heads = Relation(numbered(substitution), rule.variables)
+    size = len(heads.table)
+
+    entries = [(np.arange(size), ids) for ids in plain_ids]
+    counted = {
+        name for c in (rule.constant, *(t.coefficient for t in rule.terms)) for name in _counted(c)
+    }
+    counts = {}
+    has_atoms = np.full(size, bool(plain))
+    for term in sums:
+        *values, rows, ids = _summands(database, rule, heads, term.atom)
+        entries.append((rows.astype(np.int64), ids))
+        if database.atoms[term.atom.predicate].open:
+            has_atoms[rows] = True
+            for name, column in zip(term.atom.summed, values, strict=True):
+                if name in counted:
+                    owners = group_rows(np.stack([rows, column]))[0][0]
+                    counts[name] = np.bincount(owners, minlength=size)
+        elif rule.hard or counted & set(term.atom.summed):
+            sizes = {
+                n: _closed_count(database, rule, heads, term.atom, n) for n in term.atom.summed
+            }
+            any_left = np.all([count > 0 for count in sizes.values()], axis=0)
+            has_atoms |= any_left
+            counts |= {name: count * any_left for name, count in sizes.items()}
+
+    factors = [_evaluate(term.coefficient, counts, size) for term in plain + sums]
+    # With every summand filtered away and no other atom, there is nothing to hold the rule to.
+    constants = _evaluate(rule.constant, counts, size) * has_atoms
+    return Groundings(
+        substitution,
+        constants,
+        np.concatenate([rows for rows, _ in entries]),
+        np.concatenate([ids for _, ids in entries]),
+        np.concatenate([factor[rows] for factor, (rows, _) in zip(factors, entries, strict=True)]),
+    )
+
+
+def _check_filters(database: Database, rule: Rule) -> None:
+    for _, condition in rule.filters:
+        for leaf in leaves(condition):
+            if isinstance(leaf, Atom) and database.atoms[leaf.predicate].open:
+                name = database.model.predicates[leaf.predicate].name
+                raise leaf.span.error(
+                    f"a filter cannot use {name}, whose atoms are inferred",
+                    "filter on a predicate that has only observations",
+                )
+
+
+def _matching(database: Database, atom: Atom, positions: list[int]) -> Ints:
+    """The distinct values at `positions` among the listed atoms that have `atom`'s constants."""
+    table, slots = database.relation(atom)
+    arguments = table.arguments
+    for position, slot in enumerate(slots):
+        if isinstance(slot, int):
+            arguments = arguments.compress(arguments[position] == slot, axis=1)
+    return group_rows(arguments[positions])[0]
+
+
+def _without_summed(database: Database, atom: Atom) -> Relation:
+    slots = database.relation(atom).slots
+    kept = [
+        at for at, slot in enumerate(slots) if isinstance(slot, str) and slot not in atom.summed
+    ]
+    return Relation(numbered(_matching(database, atom, kept)), tuple(slots[at] for at in kept))
+
+
+def _summands(database: Database, rule: Rule, heads: Relation, atom: Atom) -> Ints:
+    """For each listed summand that the filters keep: its summed values, grounding and id."""
+    filters = And(tuple(condition for name, condition in rule.filters if name in atom.summed))
+    base = Join((heads, database.relation(atom)), variables=atom.summed, ids=(0, 1))
+    return satisfying(database, filters, base, rule.span)
+
+
+def _closed_count(database: Database, rule: Rule, heads: Relation, atom: Atom, name: str) -> Floats:
+    """For each grounding, how many values of `name` its filter keeps, listed or not."""
+    values = numbered(_matching(database, atom, [database.relation(atom).slots.index(name)]))
+    condition = dict(rule.filters).get(name)
+    if condition is None:
+        return np.full(len(heads.table), float(len(values)))
+    mentioned = {variable for leaf in leaves(condition) for variable in leaf.variables}
+    used = [at for at, variable in enumerate(rule.variables) if variable in mentioned]
+    cases, case = group_rows(heads.table.arguments[used])
+    relations = (
+        Relation(numbered(cases), tuple(heads.slots[at] for at in used)),
+        Relation(values, (name,)),
+    )
+    # A filter such as !Blocked(P, F) keeps nearly every pair, so count those that it drops.
+    invert = not pins(condition, name) and pins(negation(condition), name)
+    wanted = negation(condition) if invert else condition
+    owners = satisfying(database, wanted, Join(relations, ids=(0, 1)), rule.span)[0]
+    counts = np.bincount(owners, minlength=cases.shape[1])[case].astype(float)
+    return len(values) - counts if invert else counts
+
+
+def _counted(coefficient: Coefficient) -> set[str]:
+    if isinstance(coefficient, Operation):
+        return _counted(coefficient.left) | _counted(coefficient.right)
+    return {coefficient.variable} if isinstance(coefficient, Cardinality) else set()
+
+
+def _evaluate(coefficient: Coefficient, counts: Mapping[str, np.ndarray], size: int) -> Floats:
+    if isinstance(coefficient, Cardinality):
+        return counts[coefficient.variable].astype(float)
+    if not isinstance(coefficient, Operation):
+        return np.full(size, float(coefficient))
+    left, right = (_evaluate(side, counts, size) for side in (coefficient.left, coefficient.right))
+    if coefficient.operator == "/" and (zeros := int((right == 0).sum())):
+        raise coefficient.span.error(
+            f"this divides by zero in {zeros:,} of the rule's {size:,} groundings",
+            "a filter can leave a sum empty: divide by @Max[1, |X|]",
+        )
+    with np.errstate(over="ignore"):
+        result = _OPERATIONS[coefficient.operator](left, right)
+    if not np.isfinite(result).all():
+        raise coefficient.span.error("this coefficient is too large to compute")
+    return result

@@ -1,0 +1,62 @@
+"""Tables of constant codes, as joins see them, with the statistics that order those joins."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from pslpy.arrays import Ints
+from pslpy.data.keys import row_keys
+
+
+class Spread(NamedTuple):
+    """How a table's rows fall into groups that agree on some columns."""
+
+    groups: int
+    skew: float  # the size of a random row's group, over the mean size of a group
+    largest: int
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    arguments: Ints  # (columns, rows); the rows are distinct
+    ids: Ints  # what a join returns for each row
+    _spreads: dict[tuple[int, ...], Spread] = field(default_factory=dict, repr=False)
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def take(self, rows: np.ndarray) -> "Table":
+        return Table(self.arguments.take(rows, axis=1), self.ids[rows])
+
+    def spread(self, positions: tuple[int, ...]) -> Spread:
+        if not positions or not len(self):
+            return Spread(1, 1.0, len(self))
+        if len(positions) == len(self.arguments):
+            return Spread(len(self), 1.0, 1)
+        if positions not in self._spreads:
+            keys = np.sort(row_keys(self.arguments[list(positions)])[0])
+            sizes = np.diff(np.flatnonzero(np.r_[True, keys[1:] != keys[:-1], True]))
+            skew = float(np.square(sizes).sum()) * len(sizes) / len(self) ** 2
+            self._spreads[positions] = Spread(len(sizes), skew, int(sizes.max()))
+        return self._spreads[positions]
+
+
+def numbered(arguments: Ints) -> Table:
+    """A table whose ids are its row numbers."""
+    return Table(np.ascontiguousarray(arguments), np.arange(arguments.shape[1], dtype=np.int32))
+
+
+# The name of a variable, or the code of a constant.
+Slot = str | int
+
+
+class Relation(NamedTuple):
+    """One use of a table in a join."""
+
+    table: Table
+    slots: tuple[Slot, ...]
+
+    @property
+    def variables(self) -> set[str]:
+        return {slot for slot in self.slots if isinstance(slot, str)}

@@ -1,0 +1,99 @@
+"""Steers the iterations: acceleration, restarts, the step size and the working set.
+
+Squared hinges converge fastest with plain over-relaxation. Linear ones make the iterates circle
+the optimum, so each is drawn toward the last restart (Halpern's iteration). At a restart the step
+is moved toward the ratio of the distances that the duals and the values have travelled.
+"""
+
+from collections.abc import Sequence
+from math import inf, sqrt
+
+from pslpy.arrays import Floats
+from pslpy.inference.curves import Curves
+from pslpy.inference.iteration import Iteration, Survey, Team
+from pslpy.inference.rows import Potentials
+from pslpy.inference.working_set import WorkingSet
+
+_RELAXATION = 1.7
+_STEP_RANGE = 1e-4, 1e8
+# Restart when the error has fallen by the first factor, or by the second and is rising again,
+# or when this share of all iterations has passed since the last restart.
+_GOOD_PROGRESS, _SOME_PROGRESS, _LONGEST_RUN = 0.2, 0.8, 0.36
+
+
+class Descent:
+    """Improves `values` and `duals` in place."""
+
+    def __init__(
+        self,
+        potentials: Sequence[Potentials],
+        duals: Sequence[Floats],
+        curves: Curves,
+        load: Floats,
+        weights: Floats,
+        values: Floats,
+        team: Team,
+        *,
+        step: float,
+        anchored: bool,
+    ) -> None:
+        self.step, self.iterations, self.work = step, 0, 0
+        self._anchored, self._context = anchored, (curves, weights, values, team)
+        self._working = WorkingSet(potentials, duals, weights, load, values, team)
+        self._iteration = Iteration(self._working.rows, *self._context)
+        self._since_restart, self._next_shrink = 0, 20
+        self._restart_error = self._last_error = inf
+
+    def advance(self, iterations: int) -> Survey:
+        """Iterate, and survey the working set."""
+        for _ in range(iterations - 1):
+            self._since_restart += 1
+            if self._anchored:
+                self._iteration.advance(self.step, 2.0, 1 / (self._since_restart + 1))
+            else:
+                self._iteration.advance(self.step, _RELAXATION)
+        self._iteration.advance(self.step)
+        self.iterations += iterations
+        self.work += iterations * self._iteration.work
+        return self._iteration.survey()
+
+    def longest_move(self) -> float:
+        return self._iteration.longest_move()
+
+    def complete(self) -> bool:
+        """Whether the last survey holds for all potentials. If not, the working set has grown."""
+        if grown := self._working.grow():
+            self._restart(inf)
+            self._rebuild()
+        return not grown
+
+    def adapt(self, error: float) -> None:
+        if (
+            error < _GOOD_PROGRESS * self._restart_error
+            or self._last_error < error < _SOME_PROGRESS * self._restart_error
+            or self._since_restart > _LONGEST_RUN * self.iterations
+        ):
+            self._restart(error)
+            changed = self._working.grow()
+            if not changed and self.iterations >= self._next_shrink:
+                changed, self._next_shrink = self._working.shrink(), 2 * self.iterations
+            if changed:
+                self._rebuild()
+        self._last_error = error
+
+    def finish(self) -> None:
+        self._working.save()
+
+    def _restart(self, error: float) -> None:
+        values_travel, duals_travel = self._iteration.anchor()
+        if values_travel > 0 and duals_travel > 0:
+            balanced = min(max(duals_travel / values_travel, self.step / 100), self.step * 100)
+        else:
+            # One side is stuck at its bounds until the other has moved far enough.
+            balanced = self.step * (4.0 if duals_travel else 0.25 if values_travel else 1.0)
+        self.step = min(max(sqrt(self.step * balanced), _STEP_RANGE[0]), _STEP_RANGE[1])
+        self._since_restart, self._restart_error = 0, error
+
+    def _rebuild(self) -> None:
+        del self._iteration  # before its successor is allocated
+        self._iteration = Iteration(self._working.rows, *self._context)

@@ -1,0 +1,68 @@
+"""Decides whether the hard rules can all hold, by minimising their squared violations alone."""
+
+import numpy as np
+
+from pslpy.arrays import Floats
+from pslpy.inference.curves import build_curves, find_knots
+from pslpy.inference.descent import Descent
+from pslpy.inference.iteration import Team
+from pslpy.inference.problem import Problem
+from pslpy.inference.solution import Conflict
+
+_CLEAR_GAP = 1e-4  # by now, the duals of innocent groundings have died away
+_INVOLVED = 0.02  # of the largest dual
+
+
+def find_conflict(
+    problem: Problem, values: Floats, allowed: float, iterations: int, team: Team
+) -> tuple[Conflict, ...] | None:
+    """Groundings of which one must be broken by more than `allowed`.
+
+    Empty if there are none, and None if `iterations` did not settle it.
+    """
+    duals = [np.zeros(potentials.size) for potentials in problem.potentials]
+    hard = [at for at, potentials in enumerate(problem.potentials) if potentials.hard]
+    one_weight = np.zeros(1, np.int32)
+    softened = [
+        problem.potentials[at]._replace(hard=False, squared=True, slots=one_weight) for at in hard
+    ]
+    own, weights = [duals[at] for at in hard], np.ones(1)
+    curves, load = build_curves(find_knots([], len(values)), weights, np.zeros(len(values)))
+    descent = Descent(
+        softened, own, curves, load, weights, values.copy(), team, step=1.0, anchored=False
+    )
+    proven = False
+    while descent.iterations < iterations:
+        survey = descent.advance(20)
+        if survey.objective <= allowed**2 and descent.complete():
+            return ()
+        descent.finish()
+        # Farkas: the duals weigh the groundings into one whose d is this much, at best.
+        least = survey.bound + sum(float(np.square(part).sum()) for part in own) / 4
+        proven = least > allowed * sum(float(np.abs(part).sum()) for part in own) > 0
+        error = abs(survey.objective - survey.bound) / max(survey.objective, allowed**2)
+        if proven and error < _CLEAR_GAP:
+            break
+        descent.adapt(error)
+    return _worst_conflict(problem, duals) if proven else None
+
+
+def _worst_conflict(problem: Problem, duals: list[Floats]) -> tuple[Conflict, ...]:
+    """The groundings that push hardest against each other, linked through shared variables."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    sizes = [np.abs(part) for part in problem.split(duals)]
+    largest = max(float(size.max()) for size in sizes)
+    rows = [np.flatnonzero(size > _INVOLVED * largest) for size in sizes]
+    tables = [b.variables[own] for b, own in zip(problem.program.blocks, rows, strict=True)]
+    firsts = np.concatenate([np.repeat(table[:, 0], table.shape[1]) for table in tables])
+    others = np.concatenate([table.ravel() for table in tables])
+    shape = (problem.program.variable_count,) * 2
+    _, component = connected_components(
+        coo_array((np.ones(len(firsts)), (firsts, others)), shape), directed=False
+    )
+    worst = max(range(len(sizes)), key=lambda block: sizes[block].max())
+    chosen = component[problem.program.blocks[worst].variables[sizes[worst].argmax(), 0]]
+    kept = [own[component[table[:, 0]] == chosen] for own, table in zip(rows, tables, strict=True)]
+    return tuple(Conflict(block, own) for block, own in enumerate(kept) if len(own))

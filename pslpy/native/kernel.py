@@ -1,0 +1,66 @@
+"""The `@kernel` decorator: a Python function that Numba compiles once, for every later process.
+
+Importing Numba and loading from its own cache takes longer than most runs, so the machine code
+is cached as an object file and loaded with llvmlite alone. The price is that a kernel cannot
+allocate: it works in arrays that it is given. It takes numbers, the arrays of `pslpy.arrays` and
+NamedTuples of these, returns a number or nothing, and runs without the GIL. Plain functions that
+it calls are compiled into it. Indices are not checked; `PSLPY_CHECK_BOUNDS=1` checks them.
+"""
+
+import ctypes
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from typing import Any, Generic, ParamSpec, TypeVar, get_type_hints
+
+import numpy as np
+
+from pslpy.native.layout import Record, layout_of, pack
+
+Parameters = ParamSpec("Parameters")
+Returned = TypeVar("Returned")
+
+
+class Kernel(Generic[Parameters, Returned]):
+    def __init__(self, function: Callable[Parameters, Returned]) -> None:
+        self.function = function
+        hints = get_type_hints(function, include_extras=True)
+        self.returns: type = hints.pop("return")
+        self.layout = Record(tuple, tuple(map(layout_of, hints.values())))
+
+    @cached_property
+    def entry(self) -> Callable[..., int]:
+        from pslpy.native.cache import load
+
+        return load(self.function, self.layout, self.returns)
+
+    def __call__(self, *arguments: Parameters.args, **_: Parameters.kwargs) -> Returned:
+        returned: Any = self.bind([arguments])()[0].item()
+        return returned
+
+    def bind(self, calls: Iterable[tuple]) -> "Batch":
+        """Prepare several calls, to be run in order and often, at the cost of one."""
+        return Batch(self, list(calls))
+
+
+class Batch:
+    def __init__(self, kernel: Kernel, calls: list[tuple]) -> None:
+        words: list[int] = []
+        for arguments in calls:
+            pack(kernel.layout, arguments, words)
+        self._kernel = kernel
+        self._calls = calls  # keeps the arrays alive
+        self._frames = np.array(words, np.int64)
+        self.results = np.zeros(len(calls), np.float64 if kernel.returns is float else np.int64)
+        self._unused = (ctypes.c_int64 * 2)()
+        unused = ctypes.addressof(self._unused)
+        frames, results = self._frames.ctypes.data, self.results.ctypes.data
+        self._arguments = (unused, unused + 8, frames, results, len(calls))
+
+    def __call__(self) -> np.ndarray:
+        """Run the calls. What they return is valid until the next run."""
+        if self._calls and self._kernel.entry(*self._arguments):
+            raise RuntimeError(f"the kernel {self._kernel.function.__name__} raised an exception")
+        return self.results
+
+
+kernel = Kernel

@@ -1,0 +1,58 @@
+"""How a kernel's arguments are laid out as 64-bit words: one frame for each call."""
+
+import struct
+from dataclasses import dataclass
+from typing import Annotated, Any, get_args, get_origin, get_type_hints
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Scalar:
+    kind: type  # int, float or bool
+
+
+@dataclass(frozen=True)
+class Array:
+    """The address of a C-contiguous array, then its shape."""
+
+    dtype: np.dtype
+    dimensions: int
+
+
+@dataclass(frozen=True)
+class Record:
+    kind: type  # a NamedTuple, or tuple
+    fields: tuple["Layout", ...]
+
+
+Layout = Scalar | Array | Record
+
+
+def layout_of(annotation: Any) -> Layout:
+    if annotation in (int, float, bool):
+        return Scalar(annotation)
+    if hasattr(annotation, "_fields"):
+        fields = get_type_hints(annotation, include_extras=True).values()
+        return Record(annotation, tuple(map(layout_of, fields)))
+    array, dimensions = (
+        get_args(annotation) if get_origin(annotation) is Annotated else (annotation, 1)
+    )
+    element = get_args(array)[-1]
+    return Array(np.dtype((get_args(element) or (element,))[0]), dimensions)
+
+
+def pack(layout: Record, values: tuple, words: list[int]) -> None:
+    """Append the words of `values`. Machine code trusts them, so their types are checked here."""
+    for field, value in zip(layout.fields, values, strict=True):
+        if isinstance(field, Array):
+            fits = value.dtype == field.dtype and value.ndim == field.dimensions
+            if not (fits and value.flags.c_contiguous):
+                raise TypeError(f"a kernel needs a contiguous {field}, not {value!r}")
+            words += (value.ctypes.data, *value.shape)
+        elif isinstance(field, Record):
+            pack(field, value, words)
+        elif field.kind is float:
+            words += struct.unpack("q", struct.pack("d", value))
+        else:
+            words.append(int(value))
