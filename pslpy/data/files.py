@@ -15,18 +15,10 @@ from typing import Literal
 import numpy as np
 
 from pslpy.arrays import Ints
+from pslpy.data.dialect import Dialect, Record, choose_dialect, head, line_at, records
 from pslpy.data.digits import read_numbers
 from pslpy.data.frames import typed_scan
-from pslpy.data.layout import (
-    Dialect,
-    Layout,
-    Record,
-    choose_dialect,
-    choose_layout,
-    head,
-    line_at,
-    records,
-)
+from pslpy.data.layout import Layout, choose_layout
 from pslpy.data.staging import unreadable
 from pslpy.data.store import Store, literal
 from pslpy.data.tables import FAULTS_SHOWN, Coded, Column, Scan, Shape, Table, counted
@@ -112,7 +104,10 @@ class TextFile:
         filled = [f"coalesce(trim(c{i}, ' ') <> '', false)" for i in range(count)]
         if self.style != "exact":
             source += f" WHERE CASE WHEN c0 >= '!' THEN true ELSE {' OR '.join(filled)} END"
-        used = {*layout.arguments, layout.value, *layout.ignored}
+        if len(layout.header) > 1:  # files joined end to end repeat it
+            same = (f"{cells[i]} = {literal(text)}" for i, text in enumerate(layout.header))
+            source += f" AND ({' AND '.join(same)}) IS NOT TRUE"
+        used = {*layout.arguments, layout.value, *range(len(layout.header))}
         last = max(layout.arguments) if loose else layout.width - 1
         stray = [f"c{i} <> ''" for i in range(count) if i not in used]
         return Scan(
@@ -125,7 +120,7 @@ class TextFile:
             explain=partial(self._explain, layout, shape),
             likely_numbers=_look_whole(layout, rows),
             empty_constants=not loose,
-            unsure_start=loose and not layout.headed,
+            unsure_start=loose and not layout.header,
         )
 
     def _contents(self) -> tuple[bytes, bool]:
@@ -151,7 +146,10 @@ class TextFile:
 
     def _atoms(self, layout: Layout) -> Iterator[Record]:
         found = islice(records(self._contents()[0], layout.dialect, self.name), layout.skip, None)
-        return (r for r in found if (r.cells if self.style == "exact" else r.filled))
+        if self.style == "exact":
+            return (record for record in found if record.cells)
+        repeat = layout.header if len(layout.header) > 1 else None
+        return (record for record in found if record.filled and record.filled != repeat)
 
     def _place(self, layout: Layout, row: int) -> str:
         record = next(islice(self._atoms(layout), row, None), None)
@@ -194,7 +192,7 @@ def _whole_numbers(
         return None
     body = data.split(b"\n", rows[0].line - 1)[-1]
     columns = read_numbers(body, layout.dialect.separator, width)
-    return columns[list(layout.arguments)] if columns is not None and layout.headed else columns
+    return columns[list(layout.arguments)] if columns is not None and layout.header else columns
 
 
 def _unzip(path: Path) -> bytes:

@@ -8,7 +8,7 @@ import numpy as np
 from pslpy.arrays import Longs
 from pslpy.data.dataset import Dataset, Listing, Rows
 from pslpy.data.keys import find_rows, row_keys
-from pslpy.data.overlap import warn_of_lone_start, warn_of_strangers
+from pslpy.data.overlap import warn_of_lone_start, warn_of_strangers, warn_of_stray_spaces
 from pslpy.data.staging import Staged, encode, stage
 from pslpy.data.store import Store
 from pslpy.data.tables import (
@@ -52,7 +52,8 @@ def load(
     for (slot, _), outcome in zip(jobs, staged, strict=True):
         if isinstance(outcome, Staged):
             parts.setdefault(slot, []).append(outcome)
-    encode(store, [part for group in parts.values() for part in group])
+    all_parts = [part for group in parts.values() for part in group]
+    encode(store, all_parts)
 
     merged = store.map(lambda slot: _merge(store, parts[slot], shapes[slot], inputs.java), parts)
     tables = {slot: rows for slot, (rows, _) in zip(parts, merged, strict=True)}
@@ -68,7 +69,8 @@ def load(
     raise_any(faults)
     if not partial:
         warn_of_strangers(store, model, listings)
-        warn_of_lone_start(store, [part for group in parts.values() for part in group])
+        warn_of_lone_start(store, all_parts)
+    warn_of_stray_spaces(store, all_parts)
     return Dataset(store, listings, inputs.java, inputs.skip_unlisted)
 
 

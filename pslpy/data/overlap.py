@@ -9,7 +9,7 @@ from pslpy.arrays import Ints
 from pslpy.data.dataset import Listing
 from pslpy.data.staging import Staged
 from pslpy.data.store import Store
-from pslpy.data.tables import Shape, shown
+from pslpy.data.tables import Shape, counted, shown
 from pslpy.errors import warn
 from pslpy.language.model import CheckedModel, Variable
 
@@ -135,4 +135,23 @@ def warn_of_lone_start(store: Store, tables: Sequence[Staged]) -> None:
             warn(
                 f"{table.place(0)}: {shown(row)} was read as an atom, but its constants occur"
                 " nowhere else; if it is a header, remove it or use the declared argument names"
+            )
+
+
+def warn_of_stray_spaces(store: Store, tables: Sequence[Staged]) -> None:
+    """Warn of constants that start or end with a space or the like, which are kept as they are."""
+    tables = [table for table in tables if table.waiting]
+    edges = " OR ".join(
+        f"unicode({end}(text, 1)) <= 32 OR unicode({end}(text, 1)) = 160"
+        for end in ("left", "right")
+    )
+    spaced = store.fetch(f"SELECT code FROM constants WHERE {edges}")["code"] if tables else []
+    for table in tables if len(spaced) else ():
+        rows, columns = np.nonzero(np.isin(table.codes, spaced).T)
+        if rows.size:
+            text = store.decode(table.codes[columns[:1], rows[:1]])[0]
+            cells = counted(rows.size, "such cell")
+            warn(
+                f"{table.place(int(rows[0]))}: constants are exact, so the space or unseen"
+                f" character at the edge of {shown(text)} is part of it ({cells})"
             )
