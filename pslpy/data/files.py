@@ -4,8 +4,9 @@ import gzip
 import re
 import tempfile
 import zlib
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from array import array
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
@@ -68,7 +69,7 @@ class TextFile:
         data, changed = self._contents()
         layout, rows = self._layout(data, shape)
         if (codes := _whole_numbers(data, layout, rows, shape)) is not None:
-            yield Coded(codes, partial(self._place, layout))
+            yield Coded(codes, self._placer(layout))
             return
         with _scannable(self.path, data if changed else None) as path:
             del data
@@ -114,7 +115,7 @@ class TextFile:
             source,
             [Column(cells[i]) for i in layout.arguments],
             None if layout.value is None else Column(cells[layout.value]),
-            place=partial(self._place, layout),
+            place=self._placer(layout),
             ragged=loose,
             misshapen=" OR ".join([f"c{last} IS NULL", *stray]),
             explain=partial(self._explain, layout, shape),
@@ -146,14 +147,22 @@ class TextFile:
 
     def _atoms(self, layout: Layout) -> Iterator[Record]:
         found = islice(records(self._contents()[0], layout.dialect, self.name), layout.skip, None)
-        if self.style == "exact":
-            return (record for record in found if record.cells)
         repeat = layout.header if len(layout.header) > 1 else None
-        return (record for record in found if record.filled and record.filled != repeat)
+        for record in found:
+            cells = record.cells if self.style == "exact" else record.filled
+            if cells and cells != repeat:
+                yield record
 
-    def _place(self, layout: Layout, row: int) -> str:
-        record = next(islice(self._atoms(layout), row, None), None)
-        return f"{self.name}:{record.line}" if record else self.name
+    def _placer(self, layout: Layout) -> Callable[[int], str]:
+        """Finds a row's line by reading the file again, but only when asked and only once."""
+        lines, unread = array("q"), self._atoms(layout)
+
+        def place(row: int) -> str:
+            with suppress(PSLError):  # the file may have gone since
+                lines.extend(record.line for record in islice(unread, max(0, row + 1 - len(lines))))
+            return f"{self.name}:{lines[row]}" if row < len(lines) else self.name
+
+        return place
 
     def _explain(self, layout: Layout, shape: Shape) -> None:
         raise_any(islice(self._wrong_lengths(layout, shape), FAULTS_SHOWN))
@@ -171,7 +180,8 @@ class TextFile:
             elif not loose:
                 yield shape.wrong_length(count, place, "separate the columns with single tabs")
             elif count > layout.width and layout.dialect.separator != "\t":
-                fix = f"put quotes around a cell that holds {layout.dialect.separator!r}"
+                mark = layout.dialect.separator
+                fix = f"remove the extra columns, or put quotes around a cell that holds {mark!r}"
                 yield shape.wrong_length(count, place, fix)
             else:
                 yield shape.wrong_length(count, place)

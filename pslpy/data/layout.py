@@ -67,6 +67,8 @@ def _under_header(header: Record, dialect: Dialect, shape: Shape, place: str) ->
 def _count_titles(rows: Sequence[Record], shape: Shape, name: str) -> int:
     """How many of the first rows are titles or notes."""
     cells = [record.filled for record in rows]
+    if comments := next((i for i, row in enumerate(cells) if not row[0].startswith("# ")), 0):
+        return comments + _count_titles(rows[comments:], shape, name)
     lone = 0
     while lone < min(len(rows), TITLE_ROWS) and sum(map(bool, cells[lone])) == 1:
         lone += 1
@@ -74,7 +76,8 @@ def _count_titles(rows: Sequence[Record], shape: Shape, name: str) -> int:
         if _names_columns([cell for cell in row if cell], shape):
             if not count or _set_apart(rows, count):
                 return count
-            if count <= lone and all(_reads_as_title(above, shape) for above in cells[:count]):
+            too_short = count <= lone and 1 not in shape.widths
+            if too_short or all(_reads_as_title(above, shape) for above in cells[:count]):
                 return count
     if 1 in shape.widths:
         return _count_titles_of_list(rows, lone, shape, name)
@@ -94,13 +97,16 @@ def _count_titles(rows: Sequence[Record], shape: Shape, name: str) -> int:
 def _count_titles_of_list(rows: Sequence[Record], lone: int, shape: Shape, name: str) -> int:
     """Where one cell makes an atom, only a header under it shows that a row is a title."""
     cells = [record.filled for record in rows]
-    if not lone or len(rows) < 2 or not _reads_as_title(cells[0], shape):
+    if not lone or len(rows) < 2:
         return 0
-    if lone < len(rows) and _stands_over_values(cells[lone], cells[lone + 1 :], shape):
+    stem, prose = shape.predicate.key[:5], _reads_as_title(cells[0], shape)
+    mentions = [len(stem) > 3 and stem in row[0].upper() for row in cells]
+    topical = mentions[0] and not any(mentions[1:])  # as in "Who smokes" for Smokes
+    if prose and lone < len(rows) and _stands_over_values(cells[lone], cells[lone + 1 :], shape):
         return lone
     others_longer = len(rows) > 2 and all(len(row) > 1 for row in cells[1:])
     alone_apart = _set_apart(rows, 1) and rows[-1].number - rows[1].number < len(rows) - 1
-    if cells[0][-1].startswith("# ") or others_longer or alone_apart:
+    if prose + topical + (others_longer or alone_apart) > 1:
         raise _ambiguous(cells[0], "a title", shape, f"{name}:{rows[0].line}")
     return 0
 

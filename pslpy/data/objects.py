@@ -55,22 +55,27 @@ def column_scan(
 ) -> Scan:
     """A scan of columns of Python values."""
     columns = [*arguments] if values is None else [*arguments, values]
-    cells, parameters = [], []
+    numbers, cells, parameters, found = {}, [], [], []
     for i, column in enumerate(columns):
-        kinds = set(map(type, column))
-        if kinds == {int} or (i == len(arguments) and kinds <= {int, float}):
-            column = list(map(str, column))
-        elif kinds != {str}:
-            column = _spell_all(column, place, value=i == len(arguments))
-        sql, joined = unnest_texts(column or [""])
+        kinds, is_value = set(map(type, column)), i == len(arguments)
+        plain = {int, float} if is_value else {int}
+        if kinds <= plain and max(map(abs, column), default=0) < 2**63:
+            numbers[f"c{i}"] = np.array(column, np.float64 if is_value else np.int64)
+            found.append(Column(f"c{i}", "DOUBLE" if is_value else "BIGINT"))
+            continue
+        texts = column if kinds == {str} else _spell_all(column, place, is_value)
+        sql, joined = unnest_texts(texts)
         cells.append(f"{sql} AS c{i}")
         parameters += joined
+        found.append(Column(f"c{i}"))
+    parts = [f"(SELECT {', '.join(cells)})"] * bool(cells) + ["numbers"] * bool(numbers)
     return Scan(
-        f"(SELECT {', '.join(cells)}{'' if columns[0] else ' LIMIT 0'})",
-        [Column(f"c{i}") for i in range(len(arguments))],
-        None if values is None else Column(f"c{len(arguments)}"),
+        " POSITIONAL JOIN ".join(parts),
+        found[: len(arguments)],
+        None if values is None else found[-1],
         place,
-        parameters=parameters,
+        {"numbers": numbers} if numbers else {},
+        parameters,
         likely_numbers=all(spell(column[0]).isdigit() for column in arguments if column),
         empty_constants=empty_constants,
     )

@@ -40,6 +40,8 @@ SAVED = {
     "title": ("Knows.csv", "Who knows whom\nann,bob,0.5\nbob,Zoë,1\n"),
     "title and header": ("Knows.csv", "Survey;;\n;;\nfrom;to;p\nann;bob;0,5\nbob;Zoë;1\n"),
     "notes and header": ("Knows.csv", "Made:,May\n\nPerson,Person,value\nann,bob,0.5\nbob,Zoë,1\n"),
+    "comments": ("Knows.txt", "# Nodes: 3, Edges: 2\n# From\tTo\nann\tbob\t0.5\nbob\tZoë\n"),
+    "title with a comma": ("Knows.csv", "Us, 2024\nA,B,value\nann,bob,0.5\nbob,Zoë,1\n"),
     "separator line": ("Knows.csv", "sep=;\nann;bob;0,5\nbob;Zoë;1\n"),
     "exact repeat": ("Knows.csv", "ann,bob,0.5\nbob,Zoë,1\nann,bob,0.50\n"),
     "gzip": ("Knows.CSV.GZ", gzip.compress("ann,bob,0.5\nbob,Zoë,1\n".encode())),
@@ -70,6 +72,7 @@ def test_a_file_as_saved_gives_the_clean_result(folder, case):
         ("observed Knows(A: P, B: P)", "A,B\nC,D\n", ["A B", "C D"]),
         ("observed Knows(Person)", "Our smokers\nPerson\nann\n", ["ann"]),
         ("observed Knows(Person)", "ann\nPerson\n", ["ann", "Person"]),
+        ("observed Knows(Person)", "ann\n\nbob\ncat\n", ["ann", "bob", "cat"]),
         ("observed Knows(Person)", "person\nann\n", ["ann"]),
     ],
 )
@@ -130,8 +133,9 @@ def test_a_bad_file_is_refused_with_its_line(folder, text, message):
     assert message in refusal(folder({"Knows.csv": text}))
 
 
-def test_a_title_above_a_bare_list_is_ambiguous(folder):
-    message = refusal(folder({"Smokes.csv": "Our smokers\n\nann\nbob\n"}), SMOKES)
+@pytest.mark.parametrize("title", ["Our list\n\n", "Smokers\n\n", "Who smokes\n"])
+def test_a_title_above_a_bare_list_is_ambiguous(folder, title):
+    message = refusal(folder({"Smokes.csv": f"{title}ann\nbob\n"}), SMOKES)
     assert "could be a title or an atom" in message
 
 
