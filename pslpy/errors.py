@@ -44,6 +44,10 @@ class PSLWarning(UserWarning):
     """Something that is allowed, but probably not what the user meant."""
 
 
+class UnsolvedWarning(PSLWarning):
+    """A solve ended `infeasible` or `not_converged`."""
+
+
 def raise_any(errors: Iterable[PSLError]) -> None:
     """Raise all of `errors` as one, if there are any."""
     faults = [fault for error in errors for fault in error.faults]
@@ -51,8 +55,8 @@ def raise_any(errors: Iterable[PSLError]) -> None:
         raise faults[0] if len(faults) == 1 else ManyFaultsError(faults)
 
 
-def warn(message: str) -> None:
-    warnings.warn(printable(message), PSLWarning, stacklevel=2)
+def warn(message: str, kind: type[PSLWarning] = PSLWarning) -> None:
+    warnings.warn(printable(message), kind, stacklevel=2)
 
 
 def printable(text: str) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from pslpy.errors import PSLError
+from pslpy.errors import PSLError, warn
 from pslpy.grounding.database import Database
 from pslpy.grounding.folding import fold
 from pslpy.grounding.joins import needs_unlisted, whole_join
@@ -95,3 +95,16 @@ def conflict_message(database: Database, blocks: Sequence[Block]) -> str:
         atoms = some(atom_texts(database, ids[:_ATOMS_SHOWN].tolist()), len(ids))
         lines += [f"  {rule.span.place}: {rule_text(rule)}", f"      on {atoms}"]
     return "\n".join(lines)
+
+
+def warn_of_idle_parts(program: GroundProgram) -> None:
+    """Say which targets no grounding mentions."""
+    database = program.database
+    idle = np.flatnonzero(~program.mentioned)
+    if len(idle):
+        examples = some(atom_texts(database, idle[:_EXAMPLES].tolist()), len(idle))
+        outcome = "keep the value in their row, or 0" if database.dataset.java else "get 0"
+        warn(
+            f"{len(idle):,} of {program.variable_count:,} targets are in no grounding that can be"
+            f" violated, and {outcome}: {examples}"
+        )

@@ -202,6 +202,6 @@ def _merge(first: Listed, second: Listed) -> Listed:
     """Both as one sorted list. `first` is sorted, and they share no atom."""
     if not len(second.values):
         return first
-    joined = [np.concatenate([first[at], second[at]], axis=-1) for at in range(3)]
+    joined: list = [np.concatenate([first[at], second[at]], axis=-1) for at in range(3)]
     order = np.argsort(row_keys(joined[0])[0], kind="stable")
     return Listed(*(part.take(order, axis=-1) for part in joined))

@@ -28,7 +28,8 @@ class Potentials(NamedTuple):
         return len(self.constants)
 
     def take(self, rows: np.ndarray | slice) -> "Potentials":
-        return Potentials(*(take_rows(part, rows, self.size) for part in self[:4]), *self[4:])  # type: ignore[arg-type]
+        arrays = (take_rows(array, rows, self.size) for array in self[:4])
+        return Potentials._make([*arrays, *self[4:]])
 
 
 class Rows(NamedTuple):

@@ -1,0 +1,3 @@
+from pslpy.cli.main import run
+
+run()

@@ -1,0 +1,116 @@
+"""A model as the user gave it, and its meeting with data."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pslpy.arrays import Floats
+from pslpy.data.dataset import Dataset
+from pslpy.data.inputs import find_inputs
+from pslpy.data.java_config import CONFIG_ENDINGS, JavaConfig, read_config
+from pslpy.data.load import load
+from pslpy.data.store import Store
+from pslpy.errors import PSLError, raise_any
+from pslpy.inference.settings import METHODS
+from pslpy.language.check import read_model
+from pslpy.language.model import CheckedModel, Evaluation, Predicate
+from pslpy.language.modes import settings_for
+from pslpy.language.source import Source
+from pslpy.reporting.metrics import check_metrics
+
+if TYPE_CHECKING:
+    from pslpy.grounding.database import Database
+    from pslpy.grounding.program import GroundProgram
+
+_METHODS: dict[str, Mapping[str, type]] = {"infer": METHODS}
+
+
+@dataclass(frozen=True)
+class Loaded:
+    """A model with its data, ready to ground."""
+
+    model: CheckedModel
+    dataset: Dataset
+    evaluations: tuple[Evaluation, ...]
+
+    def database(self) -> "Database":
+        from pslpy.grounding.targets import build_database
+
+        return build_database(self.model, self.dataset)
+
+    def weights(self, program: "GroundProgram") -> list[Floats]:
+        """The model's weights for each rule of `program`."""
+        return program.written_weights()
+
+
+@dataclass(frozen=True)
+class Definition:
+    sources: tuple[Source, ...]
+    checked: CheckedModel
+    path: Path | None = None  # the file it came from
+    config: JavaConfig | None = None
+
+    def load(self, data: Any, threads: int | None, phase: str = "infer") -> Loaded:
+        """Read `data`, or else the config's own, or else the folder `data` beside the model."""
+        config, model = self.config, self.checked
+        if is_config(data):
+            config, data = read_config(data), None
+        own_data = data is None and config is self.config and config is not None
+        if data is None and config:
+            inputs = config.inputs(phase)
+        else:
+            inputs = find_inputs(self._own_folder() if data is None else data, model)
+        if inputs.predicates is not None and not own_data:
+            model = check(self.sources, inputs.predicates)
+        written = {evaluation.predicate for evaluation in model.evaluations}
+        configured = config.evaluations(phase) if config else ()
+        evaluations = (*model.evaluations, *(e for e in configured if e.predicate not in written))
+        return Loaded(model, load(inputs, model, Store(threads)), evaluations)
+
+    def _own_folder(self) -> Path:
+        if self.path is None:
+            raise PSLError("this model has no data of its own", fix="pass a folder or a dict")
+        folder = self.path.parent / "data"
+        if not folder.is_dir():
+            raise PSLError(
+                f"there is no folder {folder} beside the model",
+                fix="put the data there, or name it with --data",
+            )
+        return folder
+
+
+def is_config(path: Any) -> bool:
+    return (
+        isinstance(path, str | os.PathLike)
+        and Path(path).suffix.lower() in CONFIG_ENDINGS
+        and not os.path.isdir(path)
+    )
+
+
+def define(
+    sources: tuple[Source, ...], path: Path | None = None, config: JavaConfig | None = None
+) -> Definition:
+    checked = check(sources, config.predicates if config else None)
+    if not checked.rules:
+        place = str(path) if path else sources[0].name
+        raise PSLError("the model has no rules", place=place, fix="add one, such as `1: !Buy(P)`")
+    return Definition(sources, checked, path, config)
+
+
+def check(sources: tuple[Source, ...], given: Mapping[str, Predicate] | None) -> CheckedModel:
+    """Read a model, and check the names in it that the language leaves to later stages."""
+    model, faults = read_model(sources, given), []
+    for keyword, mode in model.modes.items():
+        try:
+            settings_for(mode, _METHODS[keyword])
+        except PSLError as fault:
+            faults.append(fault)
+    for evaluation in model.evaluations:
+        try:
+            check_metrics(evaluation.metrics, model.predicates[evaluation.predicate])
+        except PSLError as fault:
+            faults.append(fault)
+    raise_any(faults)
+    return model

@@ -1,0 +1,104 @@
+"""`Result`: the answer of one solve."""
+
+import os
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pslpy.api.calls import timed
+from pslpy.data.output import Atoms, write_atoms
+from pslpy.errors import PSLError, suggest
+from pslpy.grounding.program import Weights
+from pslpy.inference.problem import Problem
+from pslpy.inference.solution import Solution
+from pslpy.reporting.scoring import Metrics, Scorer
+from pslpy.reporting.text import aligned
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Result:
+    """Inferred values by predicate, and how the solve ended."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        weights: Weights,
+        solution: Solution,
+        message: str,
+        scorer: Scorer,
+        seconds: dict[str, float],
+    ) -> None:
+        self._problem, self._weights, self._solution = problem, weights, solution
+        self._database, self._scorer = problem.program.database, scorer
+        self.status = solution.status
+        self.message = message  # why the status is not `solved`
+        self.objective = solution.objective
+        self.max_violation = solution.max_violation
+        self.variables = problem.program.variable_count
+        self.potentials = sum(problem.program.counts)
+        self.iterations = solution.iterations
+        self.seconds = seconds
+
+    def __repr__(self) -> str:
+        return f"<Result {self.status}: objective {self.objective:.6g} for {', '.join(self)}>"
+
+    def __iter__(self) -> Iterator[str]:
+        """The names of the inferred predicates."""
+        return (self._database.model.predicates[key].name for key in self._tables)
+
+    def __contains__(self, name: object) -> bool:
+        return str(name).upper() in self._tables
+
+    def __getitem__(self, name: str) -> "pd.DataFrame":
+        """A predicate's targets: a column of text for each argument, then `value`."""
+        import pandas as pd
+
+        headings, arguments, values = self._table(name)
+        columns = zip(headings, self._database.store.decode(arguments), strict=True)
+        texts = {heading: pd.Series(column, dtype=str) for heading, column in columns}
+        return pd.DataFrame(texts | {"value": values})
+
+    @cached_property
+    def metrics(self) -> Metrics:
+        """The scores of each predicate that has truth."""
+        return self._scorer(self._solution.values)
+
+    def summary(self) -> dict[str, Any]:
+        """Everything but the values, as `--json` prints it."""
+        names = ("status", "objective", "max_violation", "variables", "potentials", "iterations")
+        plain = {name: getattr(self, name) for name in (*names, "seconds", "metrics")}
+        return plain | ({"message": self.message} if self.message else {})
+
+    def table(self, name: str, rows: int | None = None) -> str:
+        """A predicate's targets, or the first `rows` of them, as aligned text."""
+        headings, arguments, values = self._table(name)
+        columns = self._database.store.decode(arguments[:, :rows])
+        return aligned(
+            dict(zip([*headings, "value"], [*columns, values[:rows]], strict=True)), len(values)
+        )
+
+    def save(self, folder: str | os.PathLike[str], format: str = "tsv") -> list[Path]:
+        """Write a file for each predicate, as `tsv` or `parquet`: all of them, or none."""
+        with timed(self.seconds, "write"):
+            return write_atoms(self._database.store, folder, self._tables, format)
+
+    @cached_property
+    def _tables(self) -> dict[str, Atoms]:
+        database, values = self._database, self._solution.values
+        return {
+            key: (
+                database.model.predicates[key].columns,
+                atoms.targets,
+                values[atoms.variables.start : atoms.variables.stop],
+            )
+            for key, atoms in database.atoms.items()
+            if atoms.variables or database.model.predicates[key].inferred
+        }
+
+    def _table(self, name: str) -> Atoms:
+        if name not in self:
+            raise PSLError(f"{name} is not an inferred predicate", fix=suggest(str(name), self))
+        return self._tables[name.upper()]

@@ -1,0 +1,50 @@
+"""The commands and their flags. Each command is the `run` of the module with its name."""
+
+from argparse import Action, ArgumentParser
+from typing import Any
+
+_FLAGS: dict[str, dict[str, Any]] = {
+    "model": {"metavar": "MODEL", "help": "a .psl file, or a Java PSL config (.json, .yaml)"},
+    "--data": {
+        "metavar": "SOURCE",
+        "help": "a folder, a .data file or a database URL (default: data/ beside the model)",
+    },
+    "--method": {"metavar": "MODE", "help": "overrides the model's, as in 'admm(tolerance=1e-6)'"},
+    "--format": {"choices": ["tsv", "parquet"], "default": "tsv", "help": "of the files written"},
+    "--json": {"action": "store_true", "help": "print one JSON object, and nothing else"},
+    "--seed": {"type": int, "default": 0, "metavar": "N", "help": "for random choices (default 0)"},
+    "--threads": {"type": int, "metavar": "N", "help": "default: one for each core"},
+}
+
+
+class _Version(Action):
+    def __call__(self, parser: ArgumentParser, *_: Any, **__: Any) -> None:
+        from importlib.metadata import version
+
+        print("pslpy", version("pslpy"))
+        parser.exit()
+
+
+def build_parser() -> ArgumentParser:
+    parser = ArgumentParser(
+        prog="pslpy",
+        description="Probabilistic soft logic: infer soft truth values from weighted rules.",
+        epilog="To begin: pslpy example karate club && pslpy infer club/karate.psl",
+    )
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str, *flags: str) -> ArgumentParser:
+        own = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        for flag in flags:
+            own.add_argument(flag, **_FLAGS[flag])
+        return own
+
+    solving = ("model", "--data", "--method", "--json", "--seed", "--threads")
+    infer = command("infer", "find the most probable values of the targets", *solving, "--format")
+    infer.add_argument("-o", "--output", metavar="FOLDER", help="write a file for each predicate")
+
+    example = command("example", "list the bundled models, or copy one into a folder")
+    example.add_argument("name", nargs="?", metavar="NAME")
+    example.add_argument("folder", nargs="?", metavar="FOLDER", help="default: NAME")
+    return parser

@@ -1,0 +1,60 @@
+"""`pslpy infer`."""
+
+import json
+import sys
+import warnings
+from argparse import Namespace
+from typing import TYPE_CHECKING
+
+import pslpy
+from pslpy.cli.console import Console
+from pslpy.errors import UnsolvedWarning
+
+if TYPE_CHECKING:
+    from pslpy.reporting.scoring import Metrics
+
+UNSOLVED = 3
+_TERMINAL_ROWS = 100
+
+
+def run(arguments: Namespace, console: Console) -> int:
+    warnings.simplefilter("ignore", UnsolvedWarning)  # `conclude` makes it an error
+    result = pslpy.load(arguments.model).infer(
+        arguments.data,
+        method=arguments.method,
+        output=arguments.output,
+        format=arguments.format,
+        seed=arguments.seed,
+        threads=arguments.threads,
+        progress=console.progress,
+    )
+    console.clear()
+    if arguments.json:
+        print(json.dumps(result.summary()))
+    elif result.status != "infeasible":
+        show(result, values=arguments.output is None)
+    return conclude(result, console)
+
+
+def show(result: "pslpy.Result", *, values: bool) -> None:
+    for name in result if values else ():
+        print(
+            name, result.table(name, _TERMINAL_ROWS if sys.stdout.isatty() else None), "", sep="\n"
+        )
+    print(
+        f"{result.status}: objective {result.objective:.6g}, {result.variables:,} variables,"
+        f" {result.potentials:,} potentials, {result.iterations:,} iterations"
+    )
+    show_metrics(result.metrics)
+
+
+def show_metrics(metrics: "Metrics") -> None:
+    for name, scores in metrics.items():
+        print(f"{name}: " + ", ".join(f"{metric} {value:.4f}" for metric, value in scores.items()))
+
+
+def conclude(result: "pslpy.Result", console: Console) -> int:
+    if result.status == "solved":
+        return 0
+    console.note(f"error: {result.message}")
+    return UNSOLVED

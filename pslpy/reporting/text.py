@@ -1,0 +1,32 @@
+"""Tables as text for a terminal."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from pslpy.errors import printable
+
+_WIDEST_PADDING = 60  # one long cell should not push every other row apart
+
+
+def aligned(columns: Mapping[str, np.ndarray], total: int = 0) -> str:
+    """Columns under their headings, with a note if they hold only some of `total` rows."""
+    text = np.dtypes.StringDType()
+    lines = np.array("", text)
+    for heading, column in columns.items():
+        numeric = column.dtype.kind in "iuf"
+        cells = np.concatenate([np.array([heading], text), _spelt(column).astype(text)])
+        for mark, escape in (("\n", r"\n"), ("\t", r"\t")):
+            cells = np.strings.replace(cells, mark, escape)
+        width = min(int(np.strings.str_len(cells).max()), _WIDEST_PADDING)
+        lines = lines + "  " + (np.strings.rjust if numeric else np.strings.ljust)(cells, width)
+    left_out = total - (len(lines) - 1)
+    note = [f"  ... and {left_out:,} more"] if left_out > 0 else []
+    return printable("\n".join([*np.strings.rstrip(lines, " ").tolist(), *note]))
+
+
+def _spelt(column: np.ndarray) -> np.ndarray:
+    if column.dtype.kind != "f":
+        return column
+    distinct, position = np.unique(column.round(4) + 0.0, return_inverse=True)
+    return np.strings.mod("%.4f", distinct)[position]
