@@ -14,6 +14,8 @@ _FLAGS: dict[str, dict[str, Any]] = {
     "--json": {"action": "store_true", "help": "print one JSON object, and nothing else"},
     "--seed": {"type": int, "default": 0, "metavar": "N", "help": "for random choices (default 0)"},
     "--threads": {"type": int, "metavar": "N", "help": "default: one for each core"},
+    "--report": {"metavar": "FILE.html", "help": "also write a page about the run"},
+    "-o": {"metavar": "FOLDER", "help": "write a file for each predicate"},
 }
 
 
@@ -37,12 +39,23 @@ def build_parser() -> ArgumentParser:
     def command(name: str, summary: str, *flags: str) -> ArgumentParser:
         own = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         for flag in flags:
-            own.add_argument(flag, **_FLAGS[flag])
+            own.add_argument(flag, *["--output"] * (flag == "-o"), **_FLAGS[flag])
         return own
 
-    solving = ("model", "--data", "--method", "--json", "--seed", "--threads")
-    infer = command("infer", "find the most probable values of the targets", *solving, "--format")
-    infer.add_argument("-o", "--output", metavar="FOLDER", help="write a file for each predicate")
+    reading = ("model", "--data", "--json", "--threads")
+    solving = (*reading, "--method", "--seed")
+    writing = ("-o", "--format", "--report")
+    command("infer", "find the most probable values of the targets", *solving, *writing)
+
+    learn = command("learn", "fit the weights to data with truth", *solving, "--report")
+    learn.add_argument("--validation", metavar="SOURCE", help="data that choose the best round")
+    learn.add_argument(
+        "-o", "--output", required=True, metavar="LEARNED.psl", help="the model file to write"
+    )
+
+    summary = "learn and infer, as Java PSL would with a config"
+    run = command("run", summary, "--json", "--seed", "--threads", *writing)
+    run.add_argument("config", metavar="CONFIG", help="a Java PSL config (.json, .yaml)")
 
     example = command("example", "list the bundled models, or copy one into a folder")
     example.add_argument("name", nargs="?", metavar="NAME")
