@@ -79,6 +79,8 @@ def _count_titles(rows: Sequence[Record], shape: Shape, name: str) -> int:
             too_short = count <= lone and 1 not in shape.widths
             if too_short or all(_reads_as_title(above, shape) for above in cells[:count]):
                 return count
+            if count <= lone:
+                raise _ambiguous(cells[0], "a title", shape, f"{name}:{rows[0].line}")
     if 1 in shape.widths:
         return _count_titles_of_list(rows, lone, shape, name)
     if lone in (0, len(rows)):

@@ -71,7 +71,7 @@ def test_a_file_as_saved_gives_the_clean_result(folder, case):
         ("observed Knows(A: P, B: P)", "a,b\nc,d\n", ["a b", "c d"]),
         ("observed Knows(A: P, B: P)", "A,B\nC,D\n", ["A B", "C D"]),
         ("observed Knows(Person)", "Our smokers\nPerson\nann\n", ["ann"]),
-        ("observed Knows(Person)", "ann\nPerson\n", ["ann", "Person"]),
+        ("observed Knows(Person)", "Person\nann\nPerson\n", ["ann", "Person"]),
         ("observed Knows(Person)", "ann\n\nbob\ncat\n", ["ann", "bob", "cat"]),
         ("observed Knows(Person)", "person\nann\n", ["ann"]),
     ],
@@ -133,7 +133,7 @@ def test_a_bad_file_is_refused_with_its_line(folder, text, message):
     assert message in refusal(folder({"Knows.csv": text}))
 
 
-@pytest.mark.parametrize("title", ["Our list\n\n", "Smokers\n\n", "Who smokes\n"])
+@pytest.mark.parametrize("title", ["Our list\n\n", "Smokers\n\n", "Who smokes\n", "List\nPerson\n"])
 def test_a_title_above_a_bare_list_is_ambiguous(folder, title):
     message = refusal(folder({"Smokes.csv": f"{title}ann\nbob\n"}), SMOKES)
     assert "could be a title or an atom" in message
