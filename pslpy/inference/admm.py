@@ -111,7 +111,9 @@ def _minimise(
             answer = objective.answer(repaired(problem.potentials, values))
             gap = abs(answer.objective - bound)
             if max(share(gap, answer.objective), 2 * answer.violation) <= wanted:
-                history[-1] = Checkpoint(descent.iterations, answer.objective, gap, answer.violation)
+                history[-1] = Checkpoint(
+                    descent.iterations, answer.objective, gap, answer.violation
+                )
                 status = "solved"
                 break
             if not descent.complete():

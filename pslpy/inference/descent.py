@@ -15,6 +15,7 @@ from pslpy.inference.rows import Potentials
 from pslpy.inference.working_set import WorkingSet
 
 _RELAXATION = 1.7
+_FIRST_SHRINK = 20
 _STEP_RANGE = 1e-4, 1e8
 # Restart when the error has fallen by the first factor, or by the second and is rising again,
 # or when this share of all iterations has passed since the last restart.
@@ -41,7 +42,7 @@ class Descent:
         self._anchored, self._context = anchored, (curves, weights, values, team)
         self._working = WorkingSet(potentials, duals, weights, load, values, team)
         self._iteration = Iteration(self._working.rows, *self._context)
-        self._since_restart, self._next_shrink = 0, 20
+        self._since_restart, self._next_shrink = 0, _FIRST_SHRINK
         self._restart_error = self._last_error = inf
 
     def advance(self, iterations: int) -> Survey:

@@ -14,9 +14,9 @@ from pslpy.inference.iteration import Team
 from pslpy.inference.rows import Potentials, Rows, gather_load, mark_near
 
 _MARGIN = 0.01
-_WORTH_COPYING = 0.5  # of the rows; if more are wanted, all are used where they stand
-_WORTH_SHRINKING = 0.7
-_HARD_STEP = 2.0
+_WORTH_COPYING = 0.8  # of the rows; if more are wanted, all are used where they stand
+_WORTH_SHRINKING = 0.85
+_HARD_STEP = 1.0
 
 
 @dataclass

@@ -4,7 +4,6 @@ import ctypes
 import hashlib
 import os
 import sys
-import threading
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -23,37 +22,37 @@ from pslpy.native.layout import Record
 # Numba's calling convention: the status is returned; the result and any exception go to pointers.
 _ENTRY = ctypes.CFUNCTYPE(ctypes.c_int32, *[ctypes.c_void_p] * 4, ctypes.c_int64)
 _DIGEST_BYTES = 32
-_LOCK = threading.Lock()
 
 
-def load(function: Callable, layout: Record, returns: type) -> Callable[..., int]:
-    with _LOCK:
-        helpers, constants = _dependencies(function)
-        check_bounds = bool(os.environ.get("PSLPY_CHECK_BOUNDS"))
-        files = sorted({part.__code__.co_filename for part in (function, *helpers)})
-        facts = [layout, _field_names(layout), constants, check_bounds, *map(_digest, files)]
-        key = hashlib.sha256(repr([_toolchain(), facts]).encode()).hexdigest()[:24]
-        symbol = f"{function.__name__}_{key}"
+def load(function: Callable, layout: Record, returns: type) -> tuple[Callable[..., int], bool]:
+    """The kernel's entry point, and whether it had to be compiled."""
+    helpers, constants = _dependencies(function)
+    check_bounds = bool(os.environ.get("PSLPY_CHECK_BOUNDS"))
+    files = sorted({part.__code__.co_filename for part in (function, *helpers)})
+    facts = [layout, _field_names(layout), constants, check_bounds, *map(_digest, files)]
+    key = hashlib.sha256(repr([_toolchain(), facts]).encode()).hexdigest()[:24]
+    symbol = f"{function.__name__}_{key}"
 
-        folder = cache_folder()
-        code = _read(folder / f"{symbol}.o") if folder else None
-        if code is None:
-            _announce_compiling()
-            from pslpy.native.compiler import compile_object
+    folder = cache_folder()
+    code = cached = _read(folder / f"{symbol}.o") if folder else None
+    if code is None:
+        _announce_compiling()
+        from pslpy.native.compiler import compile_object
 
-            code = compile_object(
-                function, helpers, layout, returns, symbol, _machine(), check_bounds
-            )
-            if folder:
-                with suppress(PSLError), replacing([folder / f"{symbol}.o"]) as (draft,):
-                    draft.write_bytes(hashlib.sha256(code).digest() + code)
+        code = compile_object(function, helpers, layout, returns, symbol, _machine(), check_bounds)
+        if folder:
+            with suppress(PSLError), replacing([folder / f"{symbol}.o"]) as (draft,):
+                draft.write_bytes(hashlib.sha256(code).digest() + code)
 
-        engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _machine())
-        engine.add_object_file(llvm.ObjectFileRef.from_data(code))
-        engine.finalize_object()
-        entry: Any = _ENTRY(engine.get_function_address(symbol))
-        entry.engine = engine  # which owns the code
-        return entry
+    _engine().add_object_file(llvm.ObjectFileRef.from_data(code))
+    _engine().finalize_object()
+    return _ENTRY(_engine().get_function_address(symbol)), cached is None
+
+
+@cache
+def _engine() -> llvm.ExecutionEngine:
+    """It owns the loaded code, so it lives as long as the process."""
+    return llvm.create_mcjit_compiler(llvm.parse_assembly(""), _machine())
 
 
 def _read(path: Path) -> bytes | None:

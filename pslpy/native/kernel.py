@@ -8,8 +8,9 @@ it calls are compiled into it. Indices are not checked; `PSLPY_CHECK_BOUNDS=1` c
 """
 
 import ctypes
+import os
+import threading
 from collections.abc import Callable, Iterable
-from functools import cached_property
 from typing import Any, Generic, ParamSpec, TypeVar, get_type_hints
 
 import numpy as np
@@ -19,6 +20,9 @@ from pslpy.native.layout import Record, layout_of, pack
 Parameters = ParamSpec("Parameters")
 Returned = TypeVar("Returned")
 
+_LOCK = threading.RLock()
+_BY_FOLDER: dict[str, list["Kernel"]] = {}
+
 
 class Kernel(Generic[Parameters, Returned]):
     def __init__(self, function: Callable[Parameters, Returned]) -> None:
@@ -26,12 +30,22 @@ class Kernel(Generic[Parameters, Returned]):
         hints = get_type_hints(function, include_extras=True)
         self.returns: type = hints.pop("return")
         self.layout = Record(tuple, tuple(map(layout_of, hints.values())))
+        self._entry: Callable[..., int] | None = None
+        self._siblings = _BY_FOLDER.setdefault(os.path.dirname(function.__code__.co_filename), [])
+        self._siblings.append(self)
 
-    @cached_property
+    @property
     def entry(self) -> Callable[..., int]:
-        from pslpy.native.cache import load
+        if self._entry is None:
+            from pslpy.native.cache import load
 
-        return load(self.function, self.layout, self.returns)
+            with _LOCK:
+                if self._entry is None:
+                    self._entry, compiled = load(self.function, self.layout, self.returns)
+                    # Numba is imported now, so spare the next model a wait for the rest.
+                    for sibling in self._siblings if compiled else ():
+                        _ = sibling.entry
+        return self._entry
 
     def __call__(self, *arguments: Parameters.args, **_: Parameters.kwargs) -> Returned:
         returned: Any = self.bind([arguments])()[0].item()
