@@ -1,0 +1,150 @@
+import numpy as np
+import pytest
+
+import pslpy
+from pslpy.inference import iteration, working_set
+from pslpy.inference.curves import build_curves, find_knots
+from pslpy.inference.iteration import Iteration, Team
+from pslpy.inference.rows import Potentials, Rows
+
+
+def random_potentials(rng, count, width, *, squared, equality=False, hard=False, shared=True):
+    rows = 12
+    variables = np.array([rng.choice(count, width, replace=False) for _ in range(rows)], np.int32)
+    coefficients = rng.choice([-1.0, 1.0], (1 if shared else rows, width))
+    slots = rng.integers(3, size=1 if shared else rows, dtype=np.int32)
+    constants = rng.uniform(-1, 1, rows)
+    return Potentials(variables, coefficients, constants, slots, squared, equality, hard)
+
+
+def textbook_admm(parts, weights, count, iterations):
+    """Consensus ADMM with a copy and multipliers for each potential, and a penalty of 1."""
+    terms = [
+        (part, part.variables[j], part.coefficients[j % len(part.coefficients)], j)
+        for part in parts
+        for j in range(part.size)
+    ]
+    values = np.zeros(count)
+    copies = [np.zeros(len(a)) for _, _, a, _ in terms]
+    multipliers = [np.zeros(len(a)) for _, _, a, _ in terms]
+    for _ in range(iterations):
+        totals, counts = np.zeros(count), np.zeros(count)
+        for at, (part, variables, a, j) in enumerate(terms):
+            multipliers[at] += copies[at] - values[variables]
+            z, w = values[variables] - multipliers[at], weights[part.slots[j % len(part.slots)]]
+            s, q = a @ z + part.constants[j], a @ a
+            s = s if part.equality else max(s, 0)
+            if part.squared:
+                t = 2 * w * s / (1 + 2 * w * q)
+            else:
+                t = s / q if part.hard else np.clip(s / q, -w, w)
+            copies[at] = z - t * a
+            totals[variables] += copies[at] + multipliers[at]
+            counts[variables] += 1
+        values = np.clip(totals / np.maximum(counts, 1), 0, 1)
+    return values
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_one_number_a_potential_gives_the_iterates_of_consensus_admm(seed):
+    rng, count = np.random.default_rng(seed), 15
+    parts = [
+        random_potentials(rng, count, 2, squared=True),
+        random_potentials(rng, count, 3, squared=False),
+        random_potentials(rng, count, 5, squared=True, equality=True, shared=False),
+        random_potentials(rng, count, 1, squared=False, equality=True, shared=False),
+        random_potentials(rng, count, 4, squared=False, hard=True),
+    ]
+    weights, values = rng.uniform(0.1, 3, 3), np.zeros(count)
+    curves, _ = build_curves(find_knots([], count), weights, np.zeros(count))
+    rows = [
+        Rows(part, np.array([1 / part.variables.shape[1]]), np.zeros(12), np.zeros(12))
+        for part in parts
+    ]
+    stepper = Iteration(rows, curves, weights, values, Team())
+    for _ in range(8):  # ours begins with the consensus step, which at first has nothing to do
+        stepper.advance(1.0)
+    assert values == pytest.approx(textbook_admm(parts, weights, count, 7), abs=1e-12)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_variables_own_potentials_are_minimised_exactly(seed):
+    rng, count = np.random.default_rng(seed), 4
+    parts = [
+        random_potentials(rng, count, 1, squared=squared, equality=equality, shared=False)
+        for squared in (False, True)
+        for equality in (False, True)
+    ]
+    parts = [p._replace(coefficients=p.coefficients * rng.uniform(0.5, 3, (12, 1))) for p in parts]
+    weights, slopes, values = rng.uniform(0, 2, 3), rng.normal(size=count), rng.random(count)
+    curves, _ = build_curves(find_knots(parts, count), weights, slopes)
+    stepper = Iteration([], curves, weights, values, Team())
+    stepper.advance(1.0)
+
+    grid = np.linspace(0, 1, 100_001)
+    costs = slopes[:, None] * grid
+    for part in parts:
+        d = part.coefficients * grid + part.constants[:, None]
+        distance = (np.abs(d) if part.equality else np.maximum(d, 0)) ** (1 + part.squared)
+        np.add.at(costs, part.variables[:, 0], weights[part.slots, None] * distance)
+    assert values == pytest.approx(grid[costs.argmin(axis=1)], abs=2e-5)
+    assert stepper.survey().objective == pytest.approx(costs.min(axis=1).sum(), abs=1e-3)
+
+
+def network(seed, people=300):
+    rng = np.random.default_rng(seed)
+    links = {tuple(pair) for pair in rng.integers(people, size=(4 * people, 2)).tolist()}
+    hints = [(p, c, rng.random() ** 3) for p in range(people) for c in range(3)]
+    return {"Link": sorted(links), "Hint": hints}
+
+
+NETWORK = """
+observed Hint(Person, Class)
+target Label(Person, one Class)
+1: Hint(P, C) -> Label(P, C) {0}
+0.4: Link(P, Q) & Label(P, C) -> Label(Q, C) {0}
+0.3: Link(P, Q) & Link(Q, R) & Label(P, C) & Label(R, C) -> Label(Q, C) {0}
+"""
+
+
+@pytest.mark.parametrize("exponent", ["^1", "^2"])
+def test_the_stop_rule_keeps_its_promise(exponent, monkeypatch):
+    model, data = pslpy.parse(NETWORK.format(exponent)), network(0)
+    loose = model.infer(data, method="admm(tolerance=1e-2)")
+    monkeypatch.setattr(working_set, "_MARGIN", 10.0)  # every potential, all the time
+    best = model.infer(data, method="admm(tolerance=1e-7)")
+    assert loose.status == best.status == "solved"
+    assert loose.iterations < best.iterations
+    assert -1e-7 <= loose.objective / best.objective - 1 <= 1e-2
+    assert best.max_violation <= 5e-8
+
+
+def test_threads_change_no_digit(monkeypatch):
+    monkeypatch.setattr(iteration, "_LANE_ENTRIES", 500)
+    model, data = pslpy.parse(NETWORK.format("^2")), network(1)
+    one, three = (model.infer(data, threads=threads) for threads in (1, 3))
+    assert one["Label"].equals(three["Label"])
+
+
+def test_a_warm_start_saves_iterations():
+    program = pslpy.parse(NETWORK.format("^2")).ground(network(2))
+    cold, warm = (program.solve(method="admm(tolerance=1e-6)") for _ in range(2))
+    assert warm.iterations <= cold.iterations / 4
+    assert warm.objective == pytest.approx(cold.objective, rel=1e-6)
+
+
+def test_the_iteration_limit_is_not_success():
+    with pytest.warns(pslpy.PSLWarning, match="did not converge in 3 iterations"):
+        result = pslpy.parse(NETWORK.format("")).infer(network(3), method="admm(max_iterations=3)")
+    assert (result.status, result.iterations) == ("not_converged", 3)
+
+
+def test_a_heavy_rule_does_not_drown_a_light_one():
+    # x = y / 2 minimises (y - x)^2 + x^2, and then y = 2 / 3 minimises (1 - y)^2 + y^2 / 2.
+    model = pslpy.parse("""
+        target Heavy(T) target X(T) target Y(T) domain T = {t}
+        1e6: Heavy(A) ^2  1e6: !Heavy(A) ^2
+        1e-3: Y(A) ^2  1e-3: Y(A) -> X(A) ^2  1e-3: !X(A) ^2
+    """)
+    result = model.infer({})
+    assert [result[name]["value"][0] for name in "XY"] == pytest.approx([1 / 3, 2 / 3], abs=1e-4)

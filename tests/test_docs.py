@@ -1,0 +1,53 @@
+"""Runs the examples in the README and the docs, page by page, in an empty folder."""
+
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import pslpy
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCK = re.compile(r"^```(\w*)(?: file=(\S+))?\n(.*?)^```$", re.M | re.S)
+
+
+@pytest.mark.filterwarnings("ignore::pslpy.PSLWarning")
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_examples_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    text, namespace = page.read_text("utf-8"), {}
+    blocks = BLOCK.findall(text)
+    assert 2 * len(blocks) == len(re.findall(r"^```", text, re.M)), "a block would be skipped"
+    for language, file, code in blocks:
+        if file:
+            Path(file).parent.mkdir(parents=True, exist_ok=True)
+            Path(file).write_text(code, "utf-8")
+        if language == "python":
+            exec(compile(code, page.name, "exec"), namespace)
+        elif language == "psl":
+            pslpy.load(file) if file else pslpy.parse(code)
+        elif language == "sh":
+            for command in re.split(r"\n|&&", code.replace("\\\n", " ")):
+                run_if_ours(shlex.split(command, comments=True))
+
+
+def run_if_ours(words):
+    if words[:1] == ["pslpy"]:
+        done = subprocess.run([sys.executable, "-m", *words], capture_output=True, text=True)
+        assert done.returncode == 0, (words, done.stderr)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    prose = re.sub(r"`[^`\n]*`", "", BLOCK.sub("", page.read_text("utf-8")))
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)[^)]*\)", prose)
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_readme_lists_every_page():
+    readme = PAGES[0].read_text("utf-8")
+    assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in readme] == []
