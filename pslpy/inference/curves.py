@@ -161,12 +161,14 @@ def step_variables(
 ) -> float:
     """The consensus step, which uses up the forces. Returns the longest move."""
     step, relaxation, anchoring = pace[STEP], pace[RELAXATION], pace[ANCHORING]
-    longest = 0.0
+    forces, longest = variables.forces, 0.0
+    for lane in range(1, len(forces)):
+        for index in range(start, stop):
+            forces[0, np.uint64(index)] += forces[lane, np.uint64(index)]
+            forces[lane, np.uint64(index)] = 0.0
     for index in range(start, stop):
-        variable, force = np.uint32(index), 0.0
-        for lane in range(len(variables.forces)):
-            force += variables.forces[lane, variable]
-            variables.forces[lane, variable] = 0.0
+        variable = np.uint64(index)
+        force, forces[0, variable] = forces[0, variable], 0.0
         old, pull = variables.values[variable], step * variables.stiffness[variable] + _TINY
         at, new = _minimise(curves.segments, curves.current[variable], old, force, pull)
         curves.current[variable] = at

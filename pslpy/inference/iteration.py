@@ -5,6 +5,7 @@ The lanes depend on the program alone, so any number of threads gives the same s
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
+from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -89,6 +90,15 @@ class Iteration:
 
     def survey(self) -> Survey:
         """Valid after a plain `advance`, which leaves values and duals within their ranges."""
+        totals, on_rows, on_curves = self._surveys
+        totals[:] = 0
+        self._team.run(on_rows)
+        self._team.run(on_curves)
+        sums = totals.sum(axis=0).tolist()
+        return Survey(sums[PENALTY], sums[BOUND], sums[SLACK], float(totals[:, VIOLATION].max()))
+
+    @cached_property
+    def _surveys(self) -> tuple[Floats, list[Batch], list[Batch]]:
         state, lanes = self.variables, len(self._lanes)
         totals = np.zeros((lanes + len(self._spans), 4))
         on_rows = self._on_lanes(
@@ -98,15 +108,15 @@ class Iteration:
             survey_curves.bind([(state, self._curves, *span, out)])
             for span, out in zip(self._spans, totals[lanes:], strict=True)
         ]
-        self._team.run(on_rows)
-        self._team.run(on_curves)
-        sums = totals.sum(axis=0).tolist()
-        return Survey(sums[PENALTY], sums[BOUND], sums[SLACK], float(totals[:, VIOLATION].max()))
+        return totals, on_rows, on_curves
+
+    @cached_property
+    def _travels(self) -> list[Batch]:
+        return self._on_lanes(kernels.dual_travel, lambda lane: ())
 
     def anchor(self) -> tuple[float, float]:
         """Move the anchors here. Returns how far the values and the duals had come from them."""
-        state = self.variables
-        batches = self._on_lanes(kernels.dual_travel, lambda lane: ())
+        state, batches = self.variables, self._travels
         self._team.run(batches)
         travel = (np.square(state.values - state.anchors) * state.stiffness).sum()
         state.anchors[:] = state.values

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pslpy.arrays import Flags, Floats, FloatTable, Ints, IntTable
+from pslpy.arrays import Flags, Floats, FloatTable, Ints, IntTable, Longs
 from pslpy.native.kernel import kernel
 
 
@@ -200,14 +200,24 @@ def dual_travel(rows: Rows) -> float:
 
 
 @kernel
-def mark_near(potentials: Potentials, values: Floats, margin: float, near: Flags) -> int:
-    """Flag the potentials within `margin` of being violated, and count those newly violated."""
-    missed = 0
-    for row in range(len(near)):
-        d = linear(potentials, row, values)
-        missed += (d > 0.0) & (not near[row])
-        near[row] = d > -margin
-    return missed
+def find_near(
+    potentials: Potentials,
+    duals: Floats,
+    barred: Flags,
+    values: Floats,
+    margin: float,
+    found: Ints,
+    missed: Longs,
+) -> int:
+    """List the rows that push, or are within `margin` of it. Count the violated in missed[0]."""
+    count = violated = 0
+    for row in range(len(barred)):
+        d, free = linear(potentials, row, values), not barred[row]
+        found[np.uint64(count)] = row
+        count += free & ((d > -margin) | (duals[row] != 0.0) | potentials.equality)
+        violated += free & (d > 0.0)
+    missed[0] = violated
+    return count
 
 
 @kernel

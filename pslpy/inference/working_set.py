@@ -4,37 +4,27 @@ A slack hinge adds nothing to the objective, yet its local copy holds its variab
 it out makes iterations both cheaper and fewer. The stop rule still looks at every potential.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from pslpy.arrays import Flags, Floats, Longs
+from pslpy.arrays import Flags, Floats, Ints
 from pslpy.inference.iteration import Team
-from pslpy.inference.rows import Potentials, Rows, gather_load, mark_near
+from pslpy.inference.rows import Potentials, Rows, find_near, gather_load
 
 _MARGIN = 0.01
 _WORTH_COPYING = 0.8  # of the rows; if more are wanted, all are used where they stand
 _WORTH_SHRINKING = 0.85
-_HARD_STEP = 1.0
+_MOST_ADDITIONS = 4  # after which the set is laid out afresh
+_WORTH_THREADS = 100_000  # rows
 
 
-@dataclass
-class _Selection:
-    potentials: Potentials
-    duals: Floats
-    weighted: Flags  # (1 or rows,); a potential of weight 0 is never wanted
-    near: Flags
-    chosen: Longs | None = None  # None: all
-
-    def wanted(self) -> Longs | None:
-        wanted = (self.near | (self.duals != 0)) & self.weighted
-        if self.weighted.all() and np.count_nonzero(wanted) > _WORTH_COPYING * len(wanted):
-            return None
-        return np.flatnonzero(wanted)
-
-    def count(self, chosen: Longs | None) -> int:
-        return self.potentials.size if chosen is None else len(chosen)
+class _Piece(NamedTuple):
+    source: int
+    chosen: Ints | None  # rows of the source, or None for all of them, in place
+    rows: Rows
 
 
 class WorkingSet:
@@ -49,86 +39,119 @@ class WorkingSet:
         values: Floats,
         team: Team,
     ) -> None:
+        self._potentials, self._duals = potentials, duals
         self._weights, self._load, self._values, self._team = weights, load, values, team
-        self.rows: Sequence[Rows] = ()
-        self._selections = []
-        for part, own in zip(potentials, duals, strict=True):
-            weighted = (weights[part.slots] > 0) | part.hard
-            if not weighted.all():
-                own *= weighted
-            self._selections.append(_Selection(part, own, weighted, np.ones(part.size, bool)))
-        self._scan(self._selections)
-        self._choose([selection.wanted() for selection in self._selections])
+        self._weightless = [(weights[part.slots] == 0) & (not part.hard) for part in potentials]
+        for own, weightless in zip(duals, self._weightless, strict=True):
+            if weightless.any():
+                own *= ~weightless
+        self._lay_out(*self._wanted())
+
+    @property
+    def rows(self) -> list[Rows]:
+        return [piece.rows for piece in self._pieces]
 
     def grow(self) -> bool:
         """Take in the violated potentials that were left out, and say whether there were any."""
-        partial = [selection for selection in self._selections if selection.chosen is not None]
-        for selection in partial:
-            selection.near[:] = ~selection.weighted
-            selection.near[selection.chosen] = True
-        if not self._scan(partial):
-            return False
-        for selection in partial:
-            selection.near[selection.chosen] = True
-        self._choose([None if s.chosen is None else s.wanted() for s in self._selections])
-        return True
+        whole = {piece.source for piece in self._pieces if piece.chosen is None}
+        sources = [at for at in range(len(self._potentials)) if at not in whole]
+        found, missed = self._near(sources, self._taken)
+        if missed and self._additions == _MOST_ADDITIONS:
+            self.save()
+            self._lay_out(*self._wanted())
+        elif missed:
+            self._additions += 1
+            self._add(found)
+        return missed
 
     def shrink(self) -> bool:
         """Choose afresh, if that saves enough to be worth it."""
         self.save()
-        self._scan(self._selections)
-        wanted = [selection.wanted() for selection in self._selections]
-        after = sum(map(_Selection.count, self._selections, wanted))
-        if after >= _WORTH_SHRINKING * sum(s.count(s.chosen) for s in self._selections):
+        wanted, taken = self._wanted()
+        sizes = (
+            self._potentials[at].size if own is None else len(own) for at, own in wanted.items()
+        )
+        if sum(sizes) >= _WORTH_SHRINKING * sum(rows.potentials.size for rows in self.rows):
             return False
-        self._choose(wanted)
+        self._lay_out(wanted, taken)
         return True
 
     def save(self) -> None:
-        for selection, rows in zip(self._selections, self.rows, strict=True):
-            if selection.chosen is not None:
-                selection.duals[selection.chosen] = rows.duals
-
-    def _scan(self, selections: list[_Selection]) -> bool:
-        batches = [
-            mark_near.bind([(selection.potentials, self._values, _MARGIN, selection.near)])
-            for selection in sorted(selections, key=lambda selection: -selection.potentials.size)
-            if not selection.potentials.equality
-        ]
-        self._team.run(batches, small=sum(s.potentials.size for s in selections) < 100_000)
-        return any(batch.results[0] for batch in batches)
-
-    def _choose(self, choices: list[Longs | None]) -> None:
-        if self.rows:
-            self.save()
-        self.rows, rows = (), []
-        for selection, chosen in zip(self._selections, choices, strict=True):
-            part, duals, selection.chosen = selection.potentials, selection.duals, chosen
+        for source, chosen, rows in self._pieces:
             if chosen is not None:
-                part, duals = part.take(chosen), duals[chosen]
-            rows.append(Rows(part, self._steps(part), duals, duals.copy()))
-        self.rows = self._fit_hard_steps(rows)
+                self._duals[source][chosen] = rows.duals
+
+    def _wanted(self) -> tuple[dict[int, Ints | None], list[Flags]]:
+        """The rows worth having now, and flags for those that are never to be taken."""
+        pairs = list(zip(self._potentials, self._weightless, strict=True))
+        barred = [np.full(part.size, weightless) for part, weightless in pairs]
+        wanted, _ = self._near(range(len(pairs)), barred)
+        for at, (part, weightless) in enumerate(pairs):
+            own = wanted[at]
+            if own is not None and len(own) > _WORTH_COPYING * part.size and not weightless.any():
+                wanted[at] = None
+        return wanted, barred
+
+    def _near(
+        self, sources: Sequence[int], barred: list[Flags]
+    ) -> tuple[dict[int, Ints | None], bool]:
+        found: dict[int, Ints | None] = dict.fromkeys(sources)
+        missed = np.zeros(len(self._potentials), np.int64)
+
+        def scan(at: int) -> None:
+            part, room = self._potentials[at], np.empty(self._potentials[at].size + 1, np.int32)
+            arguments = self._duals[at], barred[at], self._values, _MARGIN, room, missed[at:]
+            found[at] = room[: find_near(part, *arguments)].copy()
+
+        self._on_each(scan, sources)
+        return found, bool(missed.any())
+
+    def _lay_out(self, wanted: dict[int, Ints | None], barred: list[Flags]) -> None:
+        self._pieces: list[_Piece] = []
+        self._taken, self._additions = barred, 0
+        self._soft, self._hard = self._load.copy(), np.zeros(len(self._load))
+        self._add(wanted)
+
+    def _add(self, wanted: dict[int, Ints | None]) -> None:
+        added = [at for at, chosen in wanted.items() if chosen is None or len(chosen)]
+        pieces: dict[int, _Piece] = {}
+
+        def copy(at: int) -> None:
+            part, duals, chosen = self._potentials[at], self._duals[at], wanted[at]
+            if chosen is not None:
+                rows = chosen.astype(np.intp)
+                part, duals, self._taken[at][rows] = part.take(rows), duals.take(rows), True
+            pieces[at] = _Piece(at, chosen, Rows(part, self._steps(part), duals, duals.copy()))
+
+        self._on_each(copy, added)
+        new = [pieces[at] for at in added]
+        if any(part.hard for part in self._potentials):
+            new = self._fit_hard_steps(new)
+        self._pieces += new
+
+    def _on_each(self, work: Callable[[int], None], sources: Sequence[int]) -> None:
+        sizes = {at: self._potentials[at].size for at in sources}
+        jobs = [partial(work, at) for at in sorted(sizes, key=lambda at: -sizes[at])]
+        self._team.run(jobs, small=sum(sizes.values()) < _WORTH_THREADS)
 
     def _steps(self, part: Potentials) -> Floats:
         """A step in proportion to the weight makes the iterates independent of its scale."""
         if part.squared:
             return self._weights[part.slots]
-        norms = np.abs(part.coefficients) @ np.ones(part.variables.shape[1])
+        norms = np.einsum("ij->i", np.abs(part.coefficients))
         return 1 / norms**2 if part.hard else self._weights[part.slots] / norms
 
-    def _fit_hard_steps(self, rows: list[Rows]) -> list[Rows]:
+    def _fit_hard_steps(self, pieces: list[_Piece]) -> list[_Piece]:
         """A hard rule has no weight, so it takes its share of the weight on its variables."""
-        if not any(part.potentials.hard for part in rows):
-            return rows
-        soft, hard, unused = self._load.copy(), *np.zeros((2, len(self._load)))
-        gather_load.bind((part, hard if part.potentials.hard else soft, unused) for part in rows)()
-        loaded = soft > 0
-        share = np.where(loaded, soft, soft[loaded].mean() if loaded.any() else 1.0)
-        share *= _HARD_STEP / np.maximum(hard, 1e-100)
+        soft, hard, unused = self._soft, self._hard, np.zeros(len(self._soft))
+        gather_load.bind((r, hard if r.potentials.hard else soft, unused) for _, _, r in pieces)()
+        usual = soft.sum() / np.count_nonzero(soft) if soft.any() else 1.0
 
-        def fitted(part: Rows) -> Rows:
-            width = part.potentials.variables.shape[1]
-            typical = share.take(part.potentials.variables) @ np.full(width, 1 / width)
-            return part._replace(steps=part.steps * typical)
+        def fitted(piece: _Piece) -> _Piece:
+            variables = piece.rows.potentials.variables
+            loads = soft.take(variables)
+            shares = np.where(loads > 0, loads, usual) / hard.take(variables)
+            steps = piece.rows.steps * np.einsum("ij->i", shares) / variables.shape[1]
+            return piece._replace(rows=piece.rows._replace(steps=steps))
 
-        return [fitted(part) if part.potentials.hard else part for part in rows]
+        return [fitted(piece) if piece.rows.potentials.hard else piece for piece in pieces]
