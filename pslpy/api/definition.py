@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pslpy.arrays import Floats
 from pslpy.data.dataset import Dataset
+from pslpy.data.functions import Function, choose_functions
 from pslpy.data.inputs import find_inputs
 from pslpy.data.java_config import CONFIG_ENDINGS, JavaConfig, read_config
 from pslpy.data.load import load
@@ -18,13 +19,17 @@ from pslpy.language.check import read_model
 from pslpy.language.model import CheckedModel, Evaluation, Predicate
 from pslpy.language.modes import settings_for
 from pslpy.language.source import Source
+from pslpy.learning.outcome import Learning
+from pslpy.learning.settings import LEARNERS
+from pslpy.learning.slots import known_domains, rule_weights
+from pslpy.learning.tables import Tables, read_tables
 from pslpy.reporting.metrics import check_metrics
 
 if TYPE_CHECKING:
     from pslpy.grounding.database import Database
     from pslpy.grounding.program import GroundProgram
 
-_METHODS: dict[str, Mapping[str, type]] = {"infer": METHODS}
+_METHODS: dict[str, Mapping[str, type]] = {"infer": METHODS, "learn": LEARNERS}
 
 
 @dataclass(frozen=True)
@@ -34,15 +39,23 @@ class Loaded:
     model: CheckedModel
     dataset: Dataset
     evaluations: tuple[Evaluation, ...]
+    tables: Tables = field(default_factory=dict)
+    functions: Mapping[str, Function] = field(default_factory=dict)
 
-    def database(self) -> "Database":
+    def database(self, *, learning: bool = False) -> "Database":
         from pslpy.grounding.targets import build_database
 
-        return build_database(self.model, self.dataset)
+        return build_database(
+            self.model,
+            self.dataset,
+            learning=learning,
+            known_domains=known_domains(self.dataset.store, self.tables),
+            functions=self.functions,
+        )
 
     def weights(self, program: "GroundProgram") -> list[Floats]:
         """The model's weights for each rule of `program`."""
-        return program.written_weights()
+        return rule_weights(program, self.tables)
 
 
 @dataclass(frozen=True)
@@ -51,9 +64,14 @@ class Definition:
     checked: CheckedModel
     path: Path | None = None  # the file it came from
     config: JavaConfig | None = None
+    tables: Tables = field(default_factory=dict)
+    learning: Learning | None = None  # how its weights came about, if just now
 
-    def load(self, data: Any, threads: int | None, phase: str = "infer") -> Loaded:
+    def load(
+        self, data: Any, threads: int | None, phase: str = "infer", *, functions: Any = None
+    ) -> Loaded:
         """Read `data`, or else the config's own, or else the folder `data` beside the model."""
+        _require_rules(self)
         config, model = self.config, self.checked
         if is_config(data):
             config, data = read_config(data), None
@@ -67,7 +85,9 @@ class Definition:
         written = {evaluation.predicate for evaluation in model.evaluations}
         configured = config.evaluations(phase) if config else ()
         evaluations = (*model.evaluations, *(e for e in configured if e.predicate not in written))
-        return Loaded(model, load(inputs, model, Store(threads)), evaluations)
+        chosen = choose_functions(model, functions)
+        dataset = load(inputs, model, Store(threads), computed=chosen)
+        return Loaded(model, dataset, evaluations, self.tables, chosen)
 
     def _own_folder(self) -> Path:
         if self.path is None:
@@ -93,10 +113,21 @@ def define(
     sources: tuple[Source, ...], path: Path | None = None, config: JavaConfig | None = None
 ) -> Definition:
     checked = check(sources, config.predicates if config else None)
-    if not checked.rules:
-        place = str(path) if path else sources[0].name
+    tables: Tables = {}
+    if named := checked.weights_file:
+        home = Path(named.span.source.name)
+        folder = (home if os.path.isfile(home) else path).parent if path else Path()
+        tables = read_tables(folder / named.text, checked.rules)
+    definition = Definition(sources, checked, path, config, tables)
+    if not (config and config.own_sources("learn")):
+        _require_rules(definition)
+    return definition
+
+
+def _require_rules(definition: Definition) -> None:
+    if not definition.checked.rules:
+        place = str(definition.path or definition.sources[0].name)
         raise PSLError("the model has no rules", place=place, fix="add one, such as `1: !Buy(P)`")
-    return Definition(sources, checked, path, config)
 
 
 def check(sources: tuple[Source, ...], given: Mapping[str, Predicate] | None) -> CheckedModel:
@@ -112,5 +143,9 @@ def check(sources: tuple[Source, ...], given: Mapping[str, Predicate] | None) ->
             check_metrics(evaluation.metrics, model.predicates[evaluation.predicate])
         except PSLError as fault:
             faults.append(fault)
+    try:
+        choose_functions(model)
+    except PSLError as fault:
+        faults.append(fault)
     raise_any(faults)
     return model

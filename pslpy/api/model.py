@@ -1,6 +1,7 @@
 """`Model`, and the two ways to get one."""
 
 import os
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,11 +12,18 @@ from pslpy.errors import PSLError
 from pslpy.inference.settings import METHODS
 from pslpy.language.model import Mode
 from pslpy.language.source import Source, read_source
+from pslpy.learning.outcome import Learning
 from pslpy.progress import Progress, quiet
 
 if TYPE_CHECKING:
+    import pandas as pd
+
+    from pslpy.api.check import Check
     from pslpy.api.program import Program
     from pslpy.api.result import Result
+    from pslpy.reporting.scoring import Metrics
+
+Functions = Mapping[str, Callable[..., Any]] | None
 
 
 def load(path: str | os.PathLike[str]) -> "Model":
@@ -38,13 +46,19 @@ def parse(text: str, name: str = "<model>") -> "Model":
 class Model:
     """Checked rules. A model never changes, and holds no data."""
 
-    def __init__(self, definition: Definition) -> None:
+    def __init__(self, definition: Definition, *, saved: Definition | None = None) -> None:
         self._definition = definition
+        self._saved = saved or definition  # after learning, a config's `infer` rules are left out
 
     def __repr__(self) -> str:
         checked = self._definition.checked
         names = ", ".join(predicate.name for predicate in checked.predicates.values())
         return f"<Model of {len(self.rules)} rules over {names}>"
+
+    def _repr_html_(self) -> str:
+        from pslpy.reporting.html import model_html
+
+        return model_html(self._definition.checked)
 
     @property
     def rules(self) -> list[str]:
@@ -56,14 +70,96 @@ class Model:
         """The weights of the rules that have one, in file order."""
         return [rule.weight for rule in self._definition.checked.rules if rule.weight is not None]
 
+    @property
+    def learning(self) -> Learning | None:
+        """How learning went, for a model that `learn` returned."""
+        return self._definition.learning
+
+    def table(self, rule: int) -> "pd.DataFrame":
+        """The learned weights of a `per` rule: a column for each variable, then `weight`."""
+        from pslpy.api.learned import weight_frame
+
+        number = whole_number("a rule's number", rule, 0, len(self.rules) - 1)
+        return weight_frame(self._definition, number)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model file, and its tables beside it."""
+        from pslpy.api.learned import model_path
+        from pslpy.learning.saving import save_model
+
+        save_model(model_path(path), self._saved.checked, self._saved.tables)
+
+    def check(
+        self,
+        data: Any = None,
+        *,
+        functions: Functions = None,
+        threads: int | None = None,
+        progress: Progress = quiet,
+    ) -> "Check":
+        """The faults of the model on `data`, and the size of its grounding, which is not kept."""
+        from pslpy.api.check import check_model
+
+        count = thread_count(threads)
+        return check_model(
+            lambda: self._definition.load(data, count, functions=functions), progress
+        )
+
+    def evaluate(
+        self,
+        predictions: str | os.PathLike[str],
+        data: Any = None,
+        *,
+        functions: Functions = None,
+        threads: int | None = None,
+    ) -> "Metrics":
+        """Score the values saved in the folder `predictions` against the truth in `data`."""
+        from pslpy.api.evaluate import evaluate_folder
+
+        loaded = self._definition.load(data, thread_count(threads), functions=functions)
+        return evaluate_folder(loaded, predictions)
+
+    def learn(
+        self,
+        data: Any = None,
+        *,
+        method: str | None = None,
+        validation: Any = None,
+        output: str | os.PathLike[str] | None = None,
+        report: str | os.PathLike[str] | None = None,
+        functions: Functions = None,
+        seed: int = 0,
+        threads: int | None = None,
+        progress: Progress = quiet,
+    ) -> "Model":
+        """A model whose weights fit the truth in `data`, also saved as `output` if given."""
+        from pslpy.api.learned import model_path, with_infer_rules, write_report
+        from pslpy.api.learning import Request, learn, learning_definition
+
+        path = None if output is None else model_path(output)
+        seed, count = whole_number("seed", seed, 0), thread_count(threads)
+        before = learning_definition(self._saved)
+        after = learn(before, Request(data, validation, method, functions, seed, count, progress))
+        learned = Model(with_infer_rules(after), saved=after)
+        if path and after.learning and not after.learning.failed:
+            learned.save(path)
+        if report is not None:
+            write_report(report, before, after)
+        return learned
+
     def ground(
-        self, data: Any = None, *, threads: int | None = None, progress: Progress = quiet
+        self,
+        data: Any = None,
+        *,
+        functions: Functions = None,
+        threads: int | None = None,
+        progress: Progress = quiet,
     ) -> "Program":
         """Ground the rules on `data`, to solve them any number of times."""
         seconds: dict[str, float] = {}
         progress("loading", None, "")
         with timed(seconds, "load"):
-            loaded = self._definition.load(data, thread_count(threads))
+            loaded = self._definition.load(data, thread_count(threads), functions=functions)
         # SQLAlchemy takes long to import, and a fault in the model or data needs none of it.
         from pslpy.api.program import ground_program
 
@@ -76,6 +172,7 @@ class Model:
         method: str | None = None,
         output: str | os.PathLike[str] | None = None,
         format: str = "tsv",
+        functions: Functions = None,
         seed: int = 0,
         threads: int | None = None,
         progress: Progress = quiet,
@@ -83,7 +180,7 @@ class Model:
         """The most probable values of the targets, also saved in the folder `output` if given."""
         chosen_settings(method, self._definition.checked.modes.get("infer", Mode("admm")), METHODS)
         whole_number("seed", seed, 0)
-        program = self.ground(data, threads=threads, progress=progress)
+        program = self.ground(data, functions=functions, threads=threads, progress=progress)
         if output is not None:
             program.check_output(output, format)
         result = program.solve(method=method, seed=seed, progress=progress)

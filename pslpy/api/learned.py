@@ -1,0 +1,95 @@
+"""Learned models: making one from a fit, and showing it."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from pslpy.api.definition import Definition, check, is_config
+from pslpy.arrays import Floats
+from pslpy.errors import PSLError
+from pslpy.language.model import CheckedModel
+from pslpy.language.source import Source
+from pslpy.learning.outcome import Fit
+from pslpy.learning.saving import reweighted
+from pslpy.learning.slots import table_of
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def with_sources(definition: Definition, sources: tuple[Source, ...]) -> Definition:
+    given = definition.config.predicates if definition.config else None
+    return replace(definition, sources=sources, checked=check(sources, given))
+
+
+def with_fit(definition: Definition, model: CheckedModel, fit: Fit) -> Definition:
+    """The learned text is read again, so the model is exactly what a saved file would give."""
+    learned = with_sources(definition, reweighted(model, fit.weights))
+    return replace(learned, tables={**definition.tables, **fit.tables}, learning=fit.learning)
+
+
+def with_infer_rules(learned: Definition) -> Definition:
+    """After learning, a config's inference adds rules of its own, or has only those."""
+    config = learned.config
+    if not config or not (config.own_sources("infer") or config.clears_rules):
+        return learned
+    kept = () if config.clears_rules else learned.sources
+    return with_sources(learned, (*kept, *config.own_sources("infer")))
+
+
+def model_path(path: Any) -> Path:
+    """Where a model may be saved. Asked before learning too, so that no run is wasted."""
+    if not isinstance(path, str | os.PathLike):
+        raise PSLError(f"a model is saved to a path, not to a {type(path).__name__}")
+    if os.path.isdir(path) or not Path(path).name:
+        raise PSLError(f"cannot write {path}: it is a folder", fix="name a file: learned.psl")
+    if is_config(path):
+        raise PSLError(f"{path} would be read as a Java PSL config", fix="end its name in .psl")
+    folder = next(parent for parent in Path(path).absolute().parents if os.path.exists(parent))
+    if not (folder.is_dir() and os.access(folder, os.W_OK)):
+        raise PSLError(f"cannot write {path}: {folder} is not a folder that can be written to")
+    return Path(path)
+
+
+def weight_frame(definition: Definition, number: int) -> "pd.DataFrame":
+    import pandas as pd
+
+    rule = definition.checked.rules[number]
+    if not rule.per:
+        raise rule.span.error(f"rule {number} has no per(...), so it has no table", "see `weights`")
+    empty = np.empty((len(rule.per), 0), object), np.empty(0)
+    keys, weights = table_of(rule, definition.tables) or empty
+    frame = pd.DataFrame(keys.T, columns=list(rule.per), dtype=str)
+    frame.insert(len(rule.per), "weight", weights.copy(), allow_duplicates=True)
+    return frame
+
+
+def write_report(path: str | os.PathLike[str], before: Definition, after: Definition) -> None:
+    from pslpy.reporting.html import write_learning_report
+
+    learning = after.learning
+    assert learning
+    titles = {"objective": "Objective"} | {
+        data: f"{data.capitalize()} {learning.metric}" for data in ("training", "validation")
+    }
+    curves = {}
+    for name, title in titles.items():
+        if points := [p for p in learning.curve if getattr(p, name) is not None]:
+            curves[title] = [p.round for p in points], [getattr(p, name) for p in points]
+    facts = {name: fact for name, fact in learning.summary().items() if name != "seconds"}
+    new, old = _weights_by_rule(after), _weights_by_rule(before)
+    written = sum(not rule.implied for rule in before.checked.rules)
+    old = old[:written] + new[written:]  # learning may have added priors
+    write_learning_report(path, after.checked, facts, curves, old, new)
+
+
+def _weights_by_rule(definition: Definition) -> list[Floats]:
+    return [
+        table[1]
+        if (table := table_of(rule, definition.tables))
+        else np.array([np.inf if rule.weight is None else rule.weight])
+        for rule in definition.checked.rules
+    ]

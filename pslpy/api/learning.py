@@ -1,0 +1,242 @@
+"""`Model.learn`: from a model and data with truth to a learner's task, and back to a model."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from pslpy.api.calls import chosen_settings, timed
+from pslpy.api.definition import Definition, Loaded, check, define, is_config
+from pslpy.api.learned import with_fit
+from pslpy.arrays import Floats
+from pslpy.data.java_config import read_config
+from pslpy.errors import PSLError, PSLWarning, UnsolvedWarning, warn
+from pslpy.grounding.database import Database
+from pslpy.grounding.faults import broken_message
+from pslpy.grounding.grounder import ground
+from pslpy.grounding.names import rule_text
+from pslpy.grounding.program import GroundProgram
+from pslpy.inference.iteration import Team
+from pslpy.inference.problem import Problem, prepare
+from pslpy.inference.settings import METHODS, Admm
+from pslpy.language.model import Mode
+from pslpy.language.source import Source
+from pslpy.learning import course
+from pslpy.learning.labels import checked_truth
+from pslpy.learning.outcome import Fit
+from pslpy.learning.settings import LEARNERS, Bilevel, Latent, PairedDual
+from pslpy.learning.slots import domain_tables, find_slots, weight_tables
+from pslpy.learning.surrogate import default_surrogate
+from pslpy.learning.task import Judge, Metric, Task
+from pslpy.progress import Progress, quiet
+from pslpy.reporting.metrics import higher_is_better, score
+from pslpy.reporting.scoring import Scorer
+
+_MOST_WARNINGS = 10
+
+
+@dataclass(frozen=True)
+class Request:
+    """The arguments of a call to `learn`."""
+
+    data: Any = None
+    validation: Any = None
+    method: str | None = None
+    functions: Any = None
+    seed: int = 0
+    threads: int | None = None
+    progress: Progress = quiet
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """The training data, read and numbered, and the learner that suits them."""
+
+    loaded: Loaded
+    database: Database
+    truth: Floats
+    settings: Any
+    surrogate: tuple[Source, ...] = ()  # the priors that learning adds, if any
+
+
+def learning_definition(definition: Definition) -> Definition:
+    """A config learns other rules than it infers with."""
+    config = definition.config
+    if not config or definition.learning or config.sources("learn") == definition.sources:
+        return definition
+    return define(config.sources("learn"), definition.path, config)
+
+
+def learn(definition: Definition, request: Request) -> Definition:
+    seconds: dict[str, float] = {}
+    lesson = open_lesson(definition, request, seconds)
+    fit = _fit(definition, lesson, request, seconds)
+    overridden = request.method is not None or "learn" in definition.checked.modes
+    replaces = definition.config.learner_name if definition.config and not overridden else None
+    learning = replace(fit.learning, seconds=seconds, replaces=replaces)
+    if learning.message:
+        warn(learning.message, UnsolvedWarning if learning.failed else PSLWarning)
+    if not learning.kept:
+        fit = Fit({}, {}, learning)
+    model = lesson.loaded.model if learning.kept else definition.checked
+    tables = {**fit.tables, **domain_tables(lesson.database, definition.tables)}
+    return with_fit(definition, model, Fit(fit.weights, tables, learning))
+
+
+def open_lesson(definition: Definition, request: Request, seconds: dict[str, float]) -> Lesson:
+    config = definition.config
+    written = definition.checked.modes.get("learn") or (config and config.mode("learn"))
+    settings = None
+    if written or request.method is not None:
+        settings = chosen_settings(request.method, written or Mode("bilevel"), LEARNERS)
+    request.progress("loading", None, "")
+    with timed(seconds, "load"):
+        loaded = definition.load(
+            request.data, request.threads, "learn", functions=request.functions
+        )
+    with timed(seconds, "ground"):
+        database = loaded.database(learning=True)
+    truth = checked_truth(database)
+    latent = bool(np.isnan(truth).any())
+    lesson = Lesson(loaded, database, truth, settings or (PairedDual() if latent else Bilevel()))
+    if latent and isinstance(lesson.settings, Latent):
+        plain = definition.config is not None
+        if priors := default_surrogate(database, lesson.settings.entropy, plain=plain):
+            loaded = _extended(loaded, (priors,))
+            database = loaded.database(learning=True)
+            return Lesson(loaded, database, truth, lesson.settings, (priors,))
+    return lesson
+
+
+def make_task(lesson: Lesson, request: Request) -> Task:
+    """Ground the training data."""
+    program = ground(lesson.database, request.progress)
+    if program.broken:
+        warn(broken_message(program))
+    problem = prepare(program)
+    frozen = [rule.fixed or rule.span.source in lesson.surrogate for rule in program.rules]
+    start = problem.flatten(lesson.loaded.weights(program))
+    judge = _judge(lesson.loaded, problem)
+    task = Task(judge, lesson.truth, start, _by_weight(problem, frozen), request.seed)
+    _explain_unlearned(task)
+    return task
+
+
+def held_out_judge(
+    definition: Definition, lesson: Lesson, task: Task, request: Request
+) -> Judge | None:
+    """Scores the task's weights on the validation data: those given, or else a config's own."""
+    data = request.validation
+    if data is None:
+        own = definition.config if request.data is None else None
+        config = read_config(request.data) if is_config(request.data) else own
+        if not config or "validation" not in config.phases:
+            return None
+        data = request.data
+    loaded = definition.load(data, request.threads, "validation", functions=request.functions)
+    domains = domain_tables(lesson.database, definition.tables)
+    loaded = replace(_extended(loaded, lesson.surrogate), tables={**loaded.tables, **domains})
+    database = loaded.database()
+    checked_truth(database, "validation data")
+    program = ground(database, request.progress)
+    problem = prepare(program)
+    own_weights = problem.flatten(loaded.weights(program))
+    places = _places(program, problem.offsets, task.problem)
+
+    def convert(weights: Floats) -> Floats:
+        converted = own_weights.copy()
+        converted[places[places >= 0]] = weights[places >= 0]
+        return converted
+
+    return replace(_judge(loaded, problem), convert=convert)
+
+
+def _fit(
+    definition: Definition, lesson: Lesson, request: Request, seconds: dict[str, float]
+) -> Fit:
+    with timed(seconds, "ground"):
+        task = make_task(lesson, request)
+        validation = held_out_judge(definition, lesson, task, request)
+    problem, threads = task.problem, task.judge.threads
+    program, mode = problem.program, lesson.database.model.modes.get("infer")
+    added = _by_weight(problem, [rule.span.source in lesson.surrogate for rule in program.rules])
+    with timed(seconds, "learn"), ThreadPoolExecutor(max(1, threads - 1)) as helpers:
+        vector, learning = course.learn(
+            replace(task, team=Team(helpers, threads)),
+            lesson.settings,
+            written=np.where(added, 0.0, task.start),
+            inference=chosen_settings(None, mode, METHODS)
+            if mode and mode.name == "admm"
+            else Admm(),
+            validation=validation,
+            progress=request.progress,
+        )
+    weights = problem.by_rule(vector)
+    plain = {
+        at: float(weights[at][0])
+        for at, rule in enumerate(program.rules)
+        if not (rule.hard or rule.per)
+    }
+    return Fit(plain, weight_tables(program, weights, definition.tables), learning)
+
+
+def _extended(loaded: Loaded, sources: tuple[Source, ...]) -> Loaded:
+    if not sources:
+        return loaded
+    given = loaded.model.predicates if loaded.dataset.java else None
+    return replace(loaded, model=check((*loaded.model.sources, *sources), given))
+
+
+def _by_weight(problem: Problem, by_rule: list[bool]) -> np.ndarray:
+    return np.repeat(by_rule, np.diff(problem.offsets))
+
+
+def _places(program: GroundProgram, offsets: np.ndarray, training: Problem) -> np.ndarray:
+    """Where each of the training weights stands among those of another program, or -1."""
+    places = []
+    for at in range(len(training.program.rules)):
+        slots = np.zeros(1, np.int64)
+        if at in program.keys:
+            keys = training.program.database.store.decode(training.program.keys[at])
+            slots = find_slots(program, at, keys)
+        places.append(np.where(slots < 0, -1, slots + offsets[at]))
+    return np.concatenate(places)
+
+
+def _judge(loaded: Loaded, problem: Problem) -> Judge:
+    """By the first metric of the primary evaluation, or of the first predicate that has any."""
+    database = problem.program.database
+    scorer = Scorer(database, loaded.evaluations)
+    asked = [e.predicate for e in sorted(loaded.evaluations, key=lambda e: not e.primary)]
+    key = next(key for key in (*asked, *scorer.plans) if key in scorer.plans)
+    first = scorer.plans[key][1][0]
+    metric = Metric(
+        first.name,
+        database.model.predicates[key].name,
+        1.0 if higher_is_better(first.name) else -1.0,
+        lambda values: score(scorer.scored(key, values), [first])[first.name],
+    )
+    return Judge(problem, metric, database.store.threads)
+
+
+def _explain_unlearned(task: Task) -> None:
+    program, notes = task.problem.program, []
+    for rule, count, weights in zip(
+        program.rules, program.counts, task.problem.by_rule(task.start), strict=True
+    ):
+        if rule.hard or rule.fixed or rule.repeats is not None:
+            continue
+        if not count or (weights < 0).any():
+            cause = "has a negative weight" if count else "has no groundings that can be violated"
+            notes.append(f"{rule.span.place}: this rule {cause}, so it keeps its weight")
+            notes[-1] += f"\n    {rule_text(rule)}"
+    for note in notes[:_MOST_WARNINGS]:
+        warn(note)
+    if len(notes) > _MOST_WARNINGS:
+        warn(f"{len(notes) - _MOST_WARNINGS} more rules keep their weights")
+    if not task.learnable.any():
+        raise PSLError(
+            "there is no weight to learn",
+            fix="a rule needs groundings on these data, a weight of 0 or more, and no `fixed`",
+        )

@@ -1,0 +1,1 @@
+"""Weights from truth. Every learner re-weights one ground program."""

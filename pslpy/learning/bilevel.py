@@ -1,0 +1,70 @@
+"""Descends the loss of the predictions themselves.
+
+Tilt the energy by a small multiple of the loss's gradient in the values, once each way. The two
+MAP states then differ in their penalties by that multiple of the loss's gradient in the weights,
+so no linear system is solved. Both states are kept warm, and their errors nearly cancel.
+"""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from pslpy.arrays import Floats
+from pslpy.learning.chain import Chain, side_by_side
+from pslpy.learning.losses import LOSSES, loss_for
+from pslpy.learning.settings import Bilevel
+from pslpy.learning.steps import Steps
+from pslpy.learning.task import Round, Task
+
+_REACH = 0.01
+_FIRST_ITERATIONS = 20
+# How far apart the tilts should hold the two states. Under linear hinges the MAP state jumps
+# between corners, and only a wide tilt feels the next one.
+_SQUARED_SPREAD, _LINEAR_SPREAD = 0.03, 0.25
+
+
+class Tilted:
+    """Two chains, tilted each way."""
+
+    def __init__(self, task: Task) -> None:
+        self._task, self.chains = task, (Chain.free(task), Chain.free(task))
+
+    def gradient(self, weights: Floats, slopes: Floats, tilt: float, iterations: int) -> Floats:
+        """That of `slopes` . (the MAP state), in the weights."""
+
+        def advanced(chain: Chain, sign: float) -> Floats:
+            chain.slopes[:] = self._task.slopes + sign * tilt * slopes
+            chain.advance(weights, iterations)
+            return chain.penalties()
+
+        jobs = (partial(advanced, *pair) for pair in zip(self.chains, (1, -1), strict=True))
+        against, along = side_by_side(self._task, *jobs)
+        return (against - along) / (2 * tilt)
+
+
+def bilevel(task: Task, settings: Bilevel) -> Iterator[Round]:
+    loss = LOSSES[settings.loss or loss_for(task.judge.metric.name)]
+    steps, tilted = Steps(task, settings.step, _REACH, rescale=True), Tilted(task)
+    first, second = (chain.values for chain in tilted.chains)
+    labelled, slopes = np.flatnonzero(task.labelled), np.zeros(len(task.truth))
+    truth, origin = task.truth[labelled], steps.weights + steps.reach
+    linear = sum(p.size for p in task.problem.potentials if not (p.squared or p.hard))
+    spread = _LINEAR_SPREAD if linear > task.counts.sum() / 4 else _SQUARED_SPREAD
+    tilt = spread * task.scale
+    tilted.gradient(steps.weights, slopes, tilt, _FIRST_ITERATIONS)
+    while True:
+        total, slopes[labelled] = loss((first[labelled] + second[labelled]) / 2, truth)
+        gradient = tilted.gradient(steps.weights, slopes, tilt, settings.iterations)
+        apart = float(np.sqrt(np.mean(np.square(first[labelled] - second[labelled]))))
+        tilt *= min(max(spread / (apart + 1e-12), 0.7), 1.4)
+        tilt = min(max(tilt, 1e-6 * task.scale), 1e6 * task.scale)
+
+        # A prior on each weight's ratio to its start, which more data outweigh.
+        own, sizes = task.learnable, steps.weights + steps.reach
+        ratios = np.log(sizes[own] / origin[own])
+        gradient[own] += settings.regularization * ratios / sizes[own]
+        total += settings.regularization * float(np.square(ratios).sum()) / 2
+        steps.take(gradient)
+        iterations = sum(chain.iterations for chain in tilted.chains)
+        yield Round(steps.mean, total / len(labelled), iterations)

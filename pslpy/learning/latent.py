@@ -1,0 +1,78 @@
+"""Learning through latent variables: paired-dual learning, and the two methods it speeds up.
+
+All minimise the energy with the truth clamped, less the energy with every variable free
+(Bach, Huang, Boyd-Graber and Getoor, ICML 2015). They differ in how well they solve the two
+inner problems before they move the weights.
+"""
+
+from collections.abc import Iterator
+from functools import partial
+from itertools import count
+
+from pslpy.arrays import Floats
+from pslpy.learning.chain import Chain, side_by_side
+from pslpy.learning.clamping import Clamped
+from pslpy.learning.settings import Em, Latent, PairedDual, Primal
+from pslpy.learning.steps import Steps
+from pslpy.learning.task import Round, Task
+
+_REACH = 0.3
+
+
+def paired_dual(task: Task, settings: PairedDual) -> Iterator[Round]:
+    pair = _Pair(task, settings)
+
+    def advanced(chain: Chain, iterations: int) -> Floats:
+        chain.advance(pair.steps.weights, iterations)
+        return chain.penalties(local=True)
+
+    iterations = settings.iterations + settings.warmup
+    while True:
+        jobs = (partial(advanced, chain, iterations) for chain in (pair.clamped, pair.free))
+        yield pair.update(*side_by_side(task, *jobs))
+        iterations = settings.iterations
+
+
+def primal(task: Task, settings: Primal) -> Iterator[Round]:
+    pair = _Pair(task, settings)
+    jobs = [partial(pair.solved, chain, settings.precision) for chain in (pair.clamped, pair.free)]
+    while True:
+        yield pair.update(*side_by_side(task, *jobs))
+
+
+def em(task: Task, settings: Em) -> Iterator[Round]:
+    pair = _Pair(task, settings)
+    for done in count():
+        if done % settings.updates == 0:
+            guessed = pair.solved(pair.clamped, settings.precision)
+        yield pair.update(guessed, pair.solved(pair.free, settings.precision))
+
+
+class _Pair:
+    def __init__(self, task: Task, settings: Latent) -> None:
+        self.clamped, self.free = Clamped(task), Chain.free(task)
+        self.steps = Steps(task, settings.step, _REACH, rescale=True)
+        self._task, self._regularization = task, settings.regularization
+
+    def solved(self, chain: Chain, precision: float) -> Floats:
+        chain.solve(self.steps.weights, precision)
+        return chain.penalties()
+
+    def update(self, clamped: Floats, free: Floats) -> Round:
+        objective, gradient = contrast(
+            self._task, self.steps.weights, clamped - free, self._regularization
+        )
+        self.steps.take(gradient)
+        return Round(self.steps.mean, objective, self.clamped.iterations + self.free.iterations)
+
+
+def contrast(
+    task: Task, weights: Floats, excess: Floats, regularization: float
+) -> tuple[float, Floats]:
+    """The objective for each labelled target, and its gradient, from the `excess` of penalties.
+
+    A weight is regularised once for each of its potentials, in units of the typical weight.
+    """
+    pull = regularization / task.scale * task.counts * task.learnable * weights
+    labelled = task.labelled.sum()
+    return float((weights * (excess + pull / 2)).sum() / labelled), (excess + pull) / labelled

@@ -1,0 +1,61 @@
+"""Learners that lower the truth's energy: alone, or against that of a rival answer."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from pslpy.learning.chain import Chain
+from pslpy.learning.clamping import Clamped
+from pslpy.learning.latent import contrast
+from pslpy.learning.settings import Energy, MaxMargin, Perceptron
+from pslpy.learning.steps import Steps
+from pslpy.learning.task import Round, Task
+
+_ITERATIONS, _PRECISION = 30, 1e-3  # for each round's inference, which starts warm
+_REACH = 0.02
+
+
+def perceptron(task: Task, settings: Perceptron) -> Iterator[Round]:
+    """The rival is the MAP state."""
+    truth, rival = Clamped(task), Chain.free(task)
+    steps = Steps(task, settings.step, _REACH, rescale=True)
+    while True:
+        for chain in (truth, rival):
+            chain.advance(steps.weights, _ITERATIONS, _PRECISION)
+        objective, gradient = contrast(
+            task, steps.weights, truth.penalties() - rival.penalties(), 0
+        )
+        steps.take(gradient)
+        yield Round(steps.mean, objective, truth.iterations + rival.iterations)
+
+
+def max_margin(task: Task, settings: MaxMargin) -> Iterator[Round]:
+    """The rival is rewarded for its distance from the truth, in units of the typical weight."""
+    truth, rival = Clamped(task), Chain.free(task)
+    steps, labels = Steps(task, settings.step, _REACH), np.nan_to_num(task.truth)
+    while True:
+        # The distance is linear only on one side of an interior truth: take the rival's side.
+        above = (labels == 0) | ((rival.values > labels) & (labels < 1))
+        reward = task.scale * np.where(above, 1.0, -1.0) * task.labelled
+        rival.slopes[:] = task.slopes - reward
+        for chain in (truth, rival):
+            chain.advance(steps.weights, _ITERATIONS, _PRECISION)
+        excess = truth.penalties() - rival.penalties()
+        objective, gradient = contrast(task, steps.weights, excess, settings.regularization)
+        objective += float((reward * (rival.values - labels)).sum() / task.labelled.sum())
+        steps.take(gradient)
+        yield Round(steps.mean, objective, truth.iterations + rival.iterations)
+
+
+def energy(task: Task, settings: Energy) -> Iterator[Round]:
+    """Mirror descent on the truth's energy for each potential; the weights keep their sum."""
+    truth, weights, own = Clamped(task), task.first_weights(), task.learnable
+    weights[own] += _REACH * task.scale * (weights[own] == 0)
+    total = weights[own].sum()
+    while True:
+        truth.advance(weights, _ITERATIONS, _PRECISION)
+        gradient = truth.penalties()[own] / task.counts[own]
+        objective = float((weights[own] * gradient).sum() / total)
+        weights[own] *= np.exp(-settings.step * (gradient - gradient.min()) / (gradient.max() or 1))
+        weights[own] *= total / weights[own].sum()
+        yield Round(weights, objective, truth.iterations)

@@ -1,0 +1,101 @@
+"""The options of each learner."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+
+def _count(default: int, least: int = 1) -> Any:
+    return field(default=default, metadata={"at_least": least})
+
+
+def _step(default: float) -> Any:
+    return field(default=default, metadata={"above": 0, "at_most": 100})
+
+
+def _amount(default: float | None) -> Any:
+    return field(default=default, metadata={"at_least": 0, "at_most": 1e12})
+
+
+@dataclass(frozen=True)
+class Learner:
+    rounds: int = _count(100)  # at most
+    # Stop once neither the metric nor the objective improves by this share. 0 never stops.
+    tolerance: float = field(default=1e-3, metadata={"at_least": 0, "below": 1})
+    keep: Literal["best", "last"] = "best"
+
+
+@dataclass(frozen=True)
+class Latent(Learner):
+    """What paired-dual learning shares with its baselines."""
+
+    rounds: int = _count(300)
+    step: float = _step(0.2)
+    regularization: float = _amount(0.01)
+    entropy: float | None = _amount(None)  # the weight of the default surrogate
+
+
+@dataclass(frozen=True)
+class PairedDual(Latent):
+    iterations: int = _count(1)  # on each of the two states, in each round
+    warmup: int = _count(10, least=0)
+
+
+@dataclass(frozen=True)
+class Primal(Latent):
+    precision: float = field(default=1e-3, metadata={"above": 0, "below": 1})
+
+
+@dataclass(frozen=True)
+class Em(Primal):
+    updates: int = _count(10)  # of the weights, for each guess at the latent values
+
+
+@dataclass(frozen=True)
+class Perceptron(Learner):
+    step: float = _step(0.2)
+
+
+@dataclass(frozen=True)
+class MaxMargin(Learner):
+    step: float = _step(0.2)
+    regularization: float = _amount(0.01)
+
+
+@dataclass(frozen=True)
+class Energy(Learner):
+    step: float = _step(0.1)
+
+
+@dataclass(frozen=True)
+class Pseudolikelihood(Learner):
+    step: float = _step(0.3)
+    regularization: float = _amount(0.01)
+    samples: int = field(default=16, metadata={"at_least": 2, "at_most": 1000})
+
+
+@dataclass(frozen=True)
+class Bilevel(Learner):
+    rounds: int = _count(60)
+    step: float = _step(0.3)
+    regularization: float = _amount(0.1)
+    iterations: int = _count(5)
+    loss: Literal["squared", "absolute", "ranking"] | None = None  # None: as suits the metric
+
+
+@dataclass(frozen=True)
+class Search(Learner):
+    rounds: int = _count(150)
+    step: float = field(default=1.0, metadata={"above": 0, "at_most": 10})
+
+
+LEARNERS: dict[str, type] = {
+    "paired_dual": PairedDual,
+    "em": Em,
+    "primal": Primal,
+    "bilevel": Bilevel,
+    "perceptron": Perceptron,
+    "pseudolikelihood": Pseudolikelihood,
+    "max_margin": MaxMargin,
+    "energy": Energy,
+    "search": Search,
+}

@@ -1,0 +1,24 @@
+"""The default stand-in for entropy, without which weights of 0 would explain any data."""
+
+from statistics import median
+
+from pslpy.grounding.database import Database
+from pslpy.language.source import Source
+
+
+def default_surrogate(database: Database, weight: float | None, *, plain: bool) -> Source | None:
+    """Fixed priors toward 0.5 on every inferred predicate, if the model has no fixed rule.
+
+    With `plain` they lack the word `fixed`, so that Java PSL can read them.
+    """
+    model = database.model
+    if weight == 0 or any(rule.fixed and rule.weight for rule in model.rules):
+        return None
+    if weight is None:
+        weight = median([abs(rule.weight) for rule in model.rules if rule.weight] or [1.0])
+    lines = ["", "# Added by learning, in place of entropy. Predictions need these too."]
+    for key, predicate in model.predicates.items():
+        if database.atoms[key].variables:
+            atom = f"{predicate.name}({', '.join(f'X{at + 1}' for at in range(predicate.arity))})"
+            lines.append(f"{weight!r}{'' if plain else ' fixed'}: {atom} = 0.5 ^2")
+    return Source("<entropy surrogate>", "\n".join(lines) + "\n")

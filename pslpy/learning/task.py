@@ -1,0 +1,110 @@
+"""What every learner is given, and what it gives back in each round."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from pslpy.arrays import Flags, Floats
+from pslpy.inference import admm
+from pslpy.inference.iteration import Team
+from pslpy.inference.problem import Problem
+from pslpy.inference.rewards import linear_rewards
+from pslpy.inference.settings import Admm
+from pslpy.inference.solution import Solution, Start
+
+_ROUGH = Admm(tolerance=1e-3, max_iterations=500)
+
+
+class Round(NamedTuple):
+    weights: Floats  # those that the learner would return now; it may change them later
+    objective: float
+    iterations: int  # of ADMM, so far
+
+
+class Metric(NamedTuple):
+    name: str
+    predicate: str
+    sign: float  # 1 if higher is better, else -1
+    of: Callable[[Floats], float]  # of the variables' values
+
+
+@dataclass(frozen=True, eq=False)
+class Judge:
+    """Scores weights by inference on some data."""
+
+    problem: Problem
+    metric: Metric
+    threads: int = 1
+    # The vector of weights of `problem`, from that of the training problem.
+    convert: Callable[[Floats], Floats] = np.asarray
+
+    def __call__(
+        self, weights: Floats, settings: Admm = _ROUGH, start: Start | None = None
+    ) -> tuple[float, Solution]:
+        vector = np.where(self.problem.hard, np.inf, self.convert(weights))
+        solution = admm.solve(
+            self.problem, self.problem.by_rule(vector), settings, start=start, threads=self.threads
+        )
+        return self.metric.of(solution.values), solution
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    judge: Judge  # on the training data
+    truth: Floats  # by variable; NaN where it is latent
+    start: Floats  # the vector of all weights
+    frozen: Flags  # the weights that are not to be learned
+    seed: int = 0
+    team: Team = Team()  # noqa: RUF009
+
+    @property
+    def problem(self) -> Problem:
+        return self.judge.problem
+
+    @cached_property
+    def counts(self) -> Floats:
+        """The potentials of each weight."""
+        counts = np.zeros(len(self.start))
+        for part in self.problem.potentials:
+            if len(part.slots) == 1:
+                counts[part.slots] += part.size
+            else:
+                np.add.at(counts, part.slots, 1)
+        return counts
+
+    @cached_property
+    def learnable(self) -> Flags:
+        return ~self.frozen & ~self.problem.hard & (self.counts > 0) & (self.start >= 0)
+
+    @cached_property
+    def labelled(self) -> Flags:
+        return ~np.isnan(self.truth)
+
+    @cached_property
+    def scale(self) -> float:
+        """The size of a typical weight: the median over the rules that have one."""
+        sizes = self.problem.by_rule(np.abs(self.start) * (self.counts > 0))
+        return float(np.median([size.max() for size in sizes if size.any()] or [1.0]))
+
+    @cached_property
+    def anchored(self) -> bool:
+        """Whether weights that stay as they are give the others their scale."""
+        return bool(self.start[~self.learnable & (self.counts > 0)].any())
+
+    @cached_property
+    def slopes(self) -> Floats:
+        """The linear terms that negative weights stand for."""
+        return linear_rewards(self.problem.program, self.problem.by_rule(self.start))[0]
+
+    def first_weights(self) -> Floats:
+        """Where learning begins. Chance tells apart latent states that would move as one."""
+        weights, own = self.start.copy(), self.learnable
+        if not weights[own].any():
+            weights[own] = 0.1 * self.scale
+        if not self.labelled.all():
+            noise = np.random.default_rng(self.seed).uniform(-0.1, 0.1, own.sum())
+            weights[own] = np.abs(weights[own] + noise * (weights[own] + 0.01 * self.scale))
+        return weights
