@@ -15,6 +15,7 @@ from pslpy.language.source import Source
 from pslpy.learning.outcome import Fit
 from pslpy.learning.saving import reweighted
 from pslpy.learning.slots import table_of
+from pslpy.learning.tables import owners
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -28,7 +29,9 @@ def with_sources(definition: Definition, sources: tuple[Source, ...]) -> Definit
 def with_fit(definition: Definition, model: CheckedModel, fit: Fit) -> Definition:
     """The learned text is read again, so the model is exactly what a saved file would give."""
     learned = with_sources(definition, reweighted(model, fit.weights))
-    return replace(learned, tables={**definition.tables, **fit.tables}, learning=fit.learning)
+    renewed = owners(fit.tables)  # a rule's arrays share its keys, so they go together
+    kept = {name: a for name, a in definition.tables.items() if not owners([name]) & renewed}
+    return replace(learned, tables={**kept, **fit.tables}, learning=fit.learning)
 
 
 def with_infer_rules(learned: Definition) -> Definition:

@@ -18,15 +18,14 @@ if TYPE_CHECKING:
 _DOMAIN = "domain."
 
 
-def table_of(rule: Rule, tables: Tables) -> tuple[Texts, Floats] | None:
+def table_of(rule: Rule, tables: Tables, name: str = "weights") -> tuple[Texts, Floats] | None:
     """A `per` rule's keys, of shape (variables, weights), and their weights, if it has any."""
-    name = rule_name(rule) if rule.per and tables else ""
-    keys, weights = tables.get(f"{name}.keys"), tables.get(f"{name}.weights")
-    if keys is None and weights is None:
+    owner = rule_name(rule) if rule.per and tables else ""
+    keys, weights = tables.get(f"{owner}.keys"), tables.get(f"{owner}.{name}")
+    if weights is None:
         return None
     if (
         keys is None
-        or weights is None
         or (keys.dtype, weights.dtype) != (object, float)
         or keys.shape != (len(rule.per), *weights.shape)
         or keys.ndim != 2
@@ -40,17 +39,19 @@ def find_slots(program: "GroundProgram", rule: int, keys: Texts) -> Longs:
     return find_rows(program.keys[rule], _encoded(program.database.store, keys))
 
 
-def rule_weights(program: "GroundProgram", tables: Tables) -> list[Floats]:
+def rule_weights(program: "GroundProgram", tables: Tables, name: str = "weights") -> list[Floats]:
     """The weights of each rule: those in its table, and the written one for any other key."""
     weights = program.written_weights()
     for at in program.keys:
-        if table := table_of(program.rules[at], tables):
+        if table := table_of(program.rules[at], tables, name):
             slots = find_slots(program, at, table[0])
             weights[at][slots[slots >= 0]] = table[1][slots >= 0]
     return weights
 
 
-def weight_tables(program: "GroundProgram", weights: list[Floats], earlier: Tables) -> Tables:
+def weight_tables(
+    program: "GroundProgram", weights: list[Floats], earlier: Tables, name: str = "weights"
+) -> Tables:
     """The tables of the `per` rules, with the earlier entries that this program does not use."""
     tables: dict[str, np.ndarray] = {}
     for at, codes in program.keys.items():
@@ -60,8 +61,9 @@ def weight_tables(program: "GroundProgram", weights: list[Floats], earlier: Tabl
         if table := table_of(rule, earlier):
             unused = find_slots(program, at, table[0]) < 0
             keys = np.concatenate([keys, table[0][:, unused]], axis=1)
-            own = np.concatenate([own, table[1][unused]])
-        tables |= {f"{rule_name(rule)}.keys": keys, f"{rule_name(rule)}.weights": own}
+            before = table_of(rule, earlier, name)
+            own = np.concatenate([own, before[1][unused] if before else np.zeros(unused.sum())])
+        tables |= {f"{rule_name(rule)}.keys": keys, f"{rule_name(rule)}.{name}": own}
     return tables
 
 

@@ -32,16 +32,16 @@ def _tokens(rule: Rule) -> list[str]:
     return [*rule.per, *tokens[0 if rule.hard else tokens.index(":") :]]
 
 
-def _owners(tables: Iterable[str]) -> set[str]:
+def owners(tables: Iterable[str]) -> set[str]:
     return {".".join(name.split(".")[:2]) for name in tables if name.startswith("rule.")}
 
 
 def packed(tables: Tables, rules: Iterable[Rule]) -> bytes:
     """The file's content, which is the same for the same tables."""
-    owners, names = _owners(tables), sorted(tables)
+    owned, names = owners(tables), sorted(tables)
     manifest = {
         "format": FORMAT,
-        "rules": {rule_name(rule): rule.span.text for rule in rules if rule_name(rule) in owners},
+        "rules": {rule_name(rule): rule.span.text for rule in rules if rule_name(rule) in owned},
         "texts": {
             name: {"shape": tables[name].shape, "items": tables[name].ravel().tolist()}
             for name in names
@@ -75,7 +75,7 @@ def read_tables(path: Path, rules: Iterable[Rule]) -> Tables:
                 raise fault(cause, "upgrade pslpy")
             tables = {name: _numbers(file[name]) for name in file.files if name != _MANIFEST}
         tables |= {name: _texts(**entry) for name, entry in manifest["texts"].items()}
-        strays = sorted(_owners(tables) - set(map(rule_name, rules)))
+        strays = sorted(owners(tables) - set(map(rule_name, rules)))
         learned_for = [manifest["rules"][name] for name in strays]
     except PSLError:
         raise
