@@ -15,9 +15,10 @@ import numpy as np
 from pslpy.arrays import Floats
 from pslpy.grounding.program import Weights
 from pslpy.inference.curves import build_curves
-from pslpy.inference.descent import Descent
+from pslpy.inference.descent import Descent, State
 from pslpy.inference.feasibility import find_conflict
 from pslpy.inference.iteration import Iteration, Team
+from pslpy.inference.local import WHOLE_ITERATIONS, settle
 from pslpy.inference.problem import Problem
 from pslpy.inference.repair import repaired
 from pslpy.inference.rewards import linear_rewards
@@ -37,6 +38,9 @@ class _Answer(NamedTuple):
     objective: float
     violation: float
 
+    def checkpoint(self, iteration: int, bound: float) -> Checkpoint:
+        return Checkpoint(iteration, self.objective, abs(self.objective - bound), self.violation)
+
 
 @dataclass(frozen=True)
 class _Objective:
@@ -53,8 +57,15 @@ class _Objective:
         total = (penalties * self.weights).sum() + (self.slopes * values).sum() + self.constant
         return _Answer(values, float(total), float(penalties[self.problem.hard].max(initial=0.0)))
 
+    def share(self, point: Checkpoint) -> float:
+        """The gap as a share of the objective."""
+        return max(point.gap - self._negligible, 0) / max(abs(point.objective), self._negligible)
+
+    def meets(self, point: Checkpoint, tolerance: float) -> bool:
+        return max(self.share(point), 2 * point.violation) <= tolerance
+
     @cached_property
-    def negligible(self) -> float:
+    def _negligible(self) -> float:
         """A gap this small is met whatever the objective, whose optimum may be 0."""
         sizes = np.abs(np.concatenate([self.weights, self.slopes[self.slopes != 0]]))
         if not sizes.any():
@@ -80,71 +91,97 @@ def solve(
         rewards += slopes
     objective = _Objective(problem, np.maximum(problem.flatten(weights), 0), rewards, constant)
     with ThreadPoolExecutor(max(1, threads - 1)) as helpers:
-        return _minimise(objective, settings, start, Team(helpers, threads), progress)
+        state, duals = _begin(objective, start, Team(helpers, threads))
+        course = _locally(objective, state, start, settings.tolerance or _TOLERANCE)
+        course = course or _globally(objective, state, start, settings, progress)
+    restart = Start(state.values, problem.split(duals), course.step)
+    iterations, history = course.history[-1].iteration, tuple(course.history)
+    return Solution(course.status, *course.answer, iterations, history, restart, course.conflict)
 
 
-def _minimise(
-    objective: _Objective, settings: Admm, start: Start | None, team: Team, progress: Progress
-) -> Solution:
-    problem, tolerance = objective.problem, settings.tolerance or _TOLERANCE
-    descent, values, duals = _begin(objective, start, team)
+class _Course(NamedTuple):
+    status: Status
+    answer: _Answer
+    history: list[Checkpoint]
+    step: float = 1.0
+    conflict: tuple[Conflict, ...] = ()
+
+
+def _resting(tolerance: float) -> float:
+    """Heavy rules can dwarf the rest of the objective, so no variable may move more than this."""
+    return sqrt(tolerance) / 5
+
+
+def _locally(
+    objective: _Objective, state: State, start: Start | None, tolerance: float
+) -> _Course | None:
+    """The solution, if settling the variables that a small change disturbed is enough."""
+    if start is None or start.disturbed is None:
+        return None
+    if (bound := settle(state, start.disturbed, _resting(tolerance))) is None:
+        return None
+    answer = objective.answer(repaired(state.potentials, state.values))
+    point = answer.checkpoint(WHOLE_ITERATIONS, bound + objective.constant)
+    return (
+        _Course("solved", answer, [point], start.step)
+        if objective.meets(point, tolerance)
+        else None
+    )
+
+
+def _globally(
+    objective: _Objective, state: State, start: Start | None, settings: Admm, progress: Progress
+) -> _Course:
+    descent = Descent(state, step=min(max(start.step, 0.1), 100.0) if start else 1.0)
+    tolerance = settings.tolerance or _TOLERANCE
     history: list[Checkpoint] = []
-    status: Status = "not_converged"
     conflict: tuple[Conflict, ...] | None = None
     next_doubt = _FIRST_DOUBT
-
-    def share(gap: float, of: float) -> float:
-        return max(gap - objective.negligible, 0) / max(abs(of), objective.negligible)
-
-    while (left := settings.max_iterations - descent.iterations) > 0:
-        survey = descent.advance(min(left, _stride(descent.iterations, warm=start is not None)))
-        value, bound = survey.objective + objective.constant, survey.bound + objective.constant
-        gap = abs(value - bound) + survey.slack
-        history.append(Checkpoint(descent.iterations, value, gap, survey.violation))
+    while not conflict and (left := settings.max_iterations - descent.iterations) > 0:
+        survey = descent.advance(min(left, _stride(descent.iterations, start)))
+        gap = abs(survey.objective - survey.bound) + survey.slack
+        point = Checkpoint(
+            descent.iterations, survey.objective + objective.constant, gap, survey.violation
+        )
         last = descent.iterations == settings.max_iterations
         polishing = settings.tolerance is None and descent.work < _POLISH_WORK and not last
         wanted = _POLISHED if polishing else tolerance
 
-        # Heavy rules can dwarf the rest of the objective, so no variable may be moving either.
-        resting = descent.longest_move() <= sqrt(wanted) / 5
-        if resting and max(share(gap, value), survey.violation / _REPAIRABLE) <= wanted:
-            answer = objective.answer(repaired(problem.potentials, values))
-            gap = abs(answer.objective - bound)
-            if max(share(gap, answer.objective), 2 * answer.violation) <= wanted:
-                history[-1] = Checkpoint(
-                    descent.iterations, answer.objective, gap, answer.violation
-                )
-                status = "solved"
-                break
-            if not descent.complete():
-                continue
+        close = max(objective.share(point), point.violation / _REPAIRABLE) <= wanted
+        if close := close and descent.longest_move() <= _resting(wanted):
+            answer = objective.answer(repaired(state.potentials, state.values))
+            point = answer.checkpoint(descent.iterations, survey.bound + objective.constant)
+        history.append(point)
+        if close and objective.meets(point, wanted):
+            descent.finish()
+            return _Course("solved", answer, history, descent.step)
+        if close and not descent.complete():
+            continue
+
         doubted = descent.iterations >= next_doubt or last
         if doubted and conflict is None and 2 * survey.violation > tolerance:
-            conflict = find_conflict(problem, values, tolerance / 2, next_doubt, team)
+            problem, allowed = objective.problem, tolerance / 2
+            conflict = find_conflict(problem, state.values, allowed, next_doubt, state.team)
             next_doubt *= 4
-            if conflict:
-                status = "infeasible"
-                break
-        error = max(share(history[-1].gap, value), survey.violation)
+        error = max(objective.share(point), survey.violation)
         descent.adapt(error)
         done = log(min(max(error, tolerance), 1.0)) / log(tolerance)
         progress("solving", done, f"iteration {descent.iterations:,}, gap {error:.1e}")
 
     descent.finish()
-    if status != "solved":
-        answer = objective.answer(values)
-    restart = Start(values, problem.split(duals), descent.step if status == "solved" else 1.0)
-    return Solution(status, *answer, descent.iterations, tuple(history), restart, conflict or ())
+    status: Status = "infeasible" if conflict else "not_converged"
+    return _Course(status, objective.answer(state.values), history, conflict=conflict or ())
 
 
-def _stride(done: int, *, warm: bool) -> int:
+def _stride(done: int, start: Start | None) -> int:
     """Iterations until the next survey, which costs about as much as one of them."""
-    return 5 if warm and done < 20 else 10 if done < 200 else 20
+    if start and done < 20:
+        return 5
+    return 10 if done < 200 else 20
 
 
-def _begin(
-    objective: _Objective, start: Start | None, team: Team
-) -> tuple[Descent, Floats, list[Floats]]:
+def _begin(objective: _Objective, start: Start | None, team: Team) -> tuple[State, list[Floats]]:
+    """The first state, and the duals of all potentials, which it shares."""
     problem, weights = objective.problem, objective.weights
     curves, load = build_curves(problem.knots, weights, objective.slopes)
     if start is None:
@@ -154,15 +191,7 @@ def _begin(
         duals = [np.zeros(potentials.size) for potentials in problem.potentials]
     else:
         values, duals = start.values.copy(), problem.merge(start.duals)
-    descent = Descent(
-        [problem.potentials[at] for at in problem.coupling],
-        [duals[at] for at in problem.coupling],
-        curves,
-        load,
-        weights,
-        values,
-        team,
-        step=min(max(start.step, 0.1), 100.0) if start else 1.0,
-        anchored=any(not (p.squared or p.hard) for p in problem.potentials),
-    )
-    return descent, values, duals
+    coupling = [problem.potentials[at] for at in problem.coupling]
+    own = [duals[at] for at in problem.coupling]
+    linear = any(not (part.squared or part.hard) for part in problem.potentials)
+    return State(coupling, own, curves, load, weights, values, linear, team), duals

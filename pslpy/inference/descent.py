@@ -7,6 +7,7 @@ is moved toward the ratio of the distances that the duals and the values have tr
 
 from collections.abc import Sequence
 from math import inf, sqrt
+from typing import NamedTuple
 
 from pslpy.arrays import Floats
 from pslpy.inference.curves import Curves
@@ -22,25 +23,29 @@ _STEP_RANGE = 1e-4, 1e8
 _GOOD_PROGRESS, _SOME_PROGRESS, _LONGEST_RUN = 0.2, 0.8, 0.36
 
 
-class Descent:
-    """Improves `values` and `duals` in place."""
+class State(NamedTuple):
+    """A convex problem, and where its solution stands."""
 
-    def __init__(
-        self,
-        potentials: Sequence[Potentials],
-        duals: Sequence[Floats],
-        curves: Curves,
-        load: Floats,
-        weights: Floats,
-        values: Floats,
-        team: Team,
-        *,
-        step: float,
-        anchored: bool,
-    ) -> None:
+    potentials: Sequence[Potentials]
+    duals: Sequence[Floats]
+    curves: Curves
+    load: Floats  # the weight of each variable's own potentials
+    weights: Floats
+    values: Floats
+    linear: bool  # whether any potential is a linear hinge
+    team: Team
+
+
+class Descent:
+    """Improves the values and the duals of a state, in place."""
+
+    def __init__(self, state: State, step: float) -> None:
         self.step, self.iterations, self.work = step, 0, 0
-        self._anchored, self._context = anchored, (curves, weights, values, team)
-        self._working = WorkingSet(potentials, duals, weights, load, values, team)
+        self._anchored = state.linear
+        self._context = state.curves, state.weights, state.values, state.team
+        self._working = WorkingSet(
+            state.potentials, state.duals, state.weights, state.load, state.values, state.team
+        )
         self._iteration = Iteration(self._working.rows, *self._context)
         self._since_restart, self._next_shrink = 0, _FIRST_SHRINK
         self._restart_error = self._last_error = inf

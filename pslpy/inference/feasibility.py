@@ -4,7 +4,7 @@ import numpy as np
 
 from pslpy.arrays import Floats
 from pslpy.inference.curves import build_curves, find_knots
-from pslpy.inference.descent import Descent
+from pslpy.inference.descent import Descent, State
 from pslpy.inference.iteration import Team
 from pslpy.inference.problem import Problem
 from pslpy.inference.solution import Conflict
@@ -28,9 +28,8 @@ def find_conflict(
     ]
     own, weights = [duals[at] for at in hard], np.ones(1)
     curves, load = build_curves(find_knots([], len(values)), weights, np.zeros(len(values)))
-    descent = Descent(
-        softened, own, curves, load, weights, values.copy(), team, step=1.0, anchored=False
-    )
+    state = State(softened, own, curves, load, weights, values.copy(), False, team)
+    descent = Descent(state, step=1.0)
     proven = False
     while descent.iterations < iterations:
         survey = descent.advance(20)

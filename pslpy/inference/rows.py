@@ -182,6 +182,7 @@ def survey_rows(rows: Rows, weights: Floats, values: Floats, totals: Floats) -> 
             bound -= dual * dual / (4.0 * weight + 1e-300)
         else:
             penalty += weight * miss
+            bound -= 1e100 * (abs(dual) > weight)  # left over from other weights: no bound
     totals[PENALTY] += penalty
     totals[BOUND] += bound
     totals[SLACK] += slack
@@ -223,6 +224,13 @@ def find_near(
 @kernel
 def add_penalties(potentials: Potentials, values: Floats, penalties: Floats) -> None:
     """Add each distance, squared or not, to its weight's place; for a hard rule keep the worst."""
+    if len(potentials.slots) == 1 and not potentials.hard:
+        total = 0.0
+        for row in range(len(potentials.constants)):
+            miss = distance(potentials, linear(potentials, row, values))
+            total += miss * miss if potentials.squared else miss
+        penalties[potentials.slots[0]] += total
+        return
     for row in range(len(potentials.constants)):
         miss = distance(potentials, linear(potentials, row, values))
         slot = np.uint32(potentials.slots[own(potentials.slots, row)])

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from pslpy.arrays import Floats, Longs
+from pslpy.arrays import Floats, Ints, Longs
 
 Status = Literal["solved", "infeasible", "not_converged"]
 
@@ -23,6 +23,7 @@ class Start(NamedTuple):
     # blocks of one variable into the variable itself, and theirs stay 0.
     duals: tuple[Floats, ...]
     step: float = 1.0
+    disturbed: Ints | None = None  # if the start is optimal but for a few variables: those
 
 
 class Conflict(NamedTuple):

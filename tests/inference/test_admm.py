@@ -1,11 +1,15 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 import pslpy
-from pslpy.inference import iteration, working_set
+from pslpy.inference import admm, iteration, local, working_set
 from pslpy.inference.curves import build_curves, find_knots
 from pslpy.inference.iteration import Iteration, Team
+from pslpy.inference.problem import prepare
 from pslpy.inference.rows import Potentials, Rows
+from pslpy.inference.settings import Admm
 
 
 def random_potentials(rng, count, width, *, squared, equality=False, hard=False, shared=True):
@@ -148,3 +152,25 @@ def test_a_heavy_rule_does_not_drown_a_light_one():
     """)
     result = model.infer({})
     assert [result[name]["value"][0] for name in "XY"] == pytest.approx([1 / 3, 2 / 3], abs=1e-4)
+
+
+@pytest.mark.parametrize(("exponent", "people"), [("^1", 300), ("^2", 10_000)])
+def test_a_local_change_is_settled_as_well_as_by_a_fresh_solve(exponent, people, monkeypatch):
+    monkeypatch.setattr(local, "_SMALLEST_PROGRAM", 0)
+    monkeypatch.setattr(local, "_LARGEST_REGION", 0.5)
+    model = pslpy.parse(NETWORK.format(exponent).rpartition("0.3:")[0])
+    before = model.ground(network(4, people))._problem
+    weights = before.program.written_weights()
+    start = admm.solve(before, weights, Admm(tolerance=1e-6)).restart
+
+    hints, *others = before.program.blocks
+    changed = hints._replace(constants=np.r_[1.0, 1.0, hints.constants[2:]])
+    after = prepare(replace(before.program, blocks=(changed, *others)))
+    start = start._replace(disturbed=hints.variables[:2, 0])
+    warm = admm.solve(after, weights, Admm(tolerance=1e-4), start=start)
+    fresh = admm.solve(after, weights, Admm(tolerance=1e-7))
+    assert warm.status == "solved"
+    assert -1e-7 <= warm.objective / fresh.objective - 1 <= 1e-4
+    if exponent == "^2":
+        assert warm.iterations == local.WHOLE_ITERATIONS
+        assert warm.values == pytest.approx(fresh.values, abs=0.01)
