@@ -158,7 +158,7 @@ def test_a_heavy_rule_does_not_drown_a_light_one():
 def test_a_local_change_is_settled_as_well_as_by_a_fresh_solve(exponent, people, monkeypatch):
     monkeypatch.setattr(local, "_SMALLEST_PROGRAM", 0)
     monkeypatch.setattr(local, "_LARGEST_REGION", 0.5)
-    model = pslpy.parse(NETWORK.format(exponent).rpartition("0.3:")[0])
+    model = pslpy.parse(NETWORK.format(exponent).rpartition("0.3:")[0] + "0.1: !Label(P, C) ^2")
     before = model.ground(network(4, people))._problem
     weights = before.program.written_weights()
     start = admm.solve(before, weights, Admm(tolerance=1e-6)).restart
