@@ -2,7 +2,7 @@
 
 import os
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -10,9 +10,16 @@ from pslpy.api.calls import chosen_settings, timed, whole_number
 from pslpy.api.definition import Loaded
 from pslpy.api.result import Result
 from pslpy.api.weights import with_overrides
+from pslpy.arrays import Floats
 from pslpy.data.output import check_writable
 from pslpy.errors import PSLError, UnsolvedWarning, printable, warn
-from pslpy.grounding.faults import broken_message, conflict_message, warn_of_idle_parts
+from pslpy.grounding.database import Database
+from pslpy.grounding.faults import (
+    broken_message,
+    conflict_message,
+    warn_of_idle_parts,
+    warn_of_idle_targets,
+)
 from pslpy.grounding.grounder import ground
 from pslpy.grounding.program import GroundProgram
 from pslpy.inference import admm
@@ -23,15 +30,18 @@ from pslpy.language.model import Mode
 from pslpy.progress import Progress, quiet
 from pslpy.reporting.scoring import Scorer
 
+if TYPE_CHECKING:
+    import networkx as nx
+    import pandas as pd
+
+    from pslpy.api.inspector import Inspector
+    from pslpy.reporting.export import Matrices
+
 
 def ground_program(loaded: Loaded, seconds: dict[str, float], progress: Progress) -> "Program":
     with timed(seconds, "ground"):
         database = loaded.database()
-        if not any(a.open for a in database.atoms.values()) and not _lists_targets(loaded):
-            raise PSLError(
-                "nothing is to be inferred: no predicate has targets",
-                fix="declare one with `target`, or list its atoms, as in Name.targets.tsv",
-            )
+        check_has_targets(loaded, database)
         grounded = ground(database, progress)
         warn_of_idle_parts(grounded)
         if grounded.broken and loaded.dataset.java:
@@ -39,9 +49,14 @@ def ground_program(loaded: Loaded, seconds: dict[str, float], progress: Progress
         return Program(loaded, grounded, seconds)
 
 
-def _lists_targets(loaded: Loaded) -> bool:
+def check_has_targets(loaded: Loaded, database: Database) -> None:
     dataset = loaded.dataset
-    return dataset.java or any(part.targets is not None for part in dataset.listings.values())
+    listed = dataset.java or any(part.targets is not None for part in dataset.listings.values())
+    if not listed and not any(atoms.open for atoms in database.atoms.values()):
+        raise PSLError(
+            "nothing is to be inferred: no predicate has targets",
+            fix="declare one with `target`, or list its atoms, as in Name.targets.tsv",
+        )
 
 
 class Program:
@@ -52,6 +67,7 @@ class Program:
         self._problem = prepare(grounded)
         self._scorer = Scorer(grounded.database, loaded.evaluations)
         self._start: Start | None = None
+        self._solved_at: list[Floats] = []  # the weights that `_start` was found with
         self._seconds = seconds  # spent since the last solve
 
     def __repr__(self) -> str:
@@ -87,20 +103,92 @@ class Program:
         whole_number("seed", seed, 0)
         chosen = with_overrides(grounded.rules, self._loaded.weights(grounded), weights)
         seconds, self._seconds = self._seconds, {}
+        start = self._start
+        if start and not all(map(np.array_equal, chosen, self._solved_at)):
+            start = start._replace(disturbed=None)
         with timed(seconds, "solve"):
             solution = admm.solve(
                 self._problem,
                 chosen,
                 settings,
-                start=self._start,
+                start=start,
                 threads=grounded.database.store.threads,
                 progress=progress,
             )
-        self._start = None if solution.status == "infeasible" else solution.restart
+        disturbed = np.empty(0, np.int32) if solution.status == "solved" else None
+        restart = solution.restart._replace(disturbed=disturbed)
+        self._start = None if solution.status == "infeasible" else restart
+        self._solved_at = chosen
         solution, message = _verdict(grounded, solution)
         if message:
             warn(message, UnsolvedWarning)
         return Result(self._problem, chosen, solution, message, self._scorer, seconds)
+
+    def observe(self, rows: Any = None, *, retract: Any = None) -> None:
+        """Take the rows of `retract` out of the data, then add or change those of `rows`.
+
+        Both are dicts of tables, as for `Model.ground`. Only what they touch is ground again. An
+        update that is refused changes nothing.
+        """
+        from pslpy.data.updates import updated
+        from pslpy.grounding.regrounding import reground
+        from pslpy.grounding.targets import rebuild_database
+        from pslpy.inference.carrying import carried
+
+        old, start, seconds = self._problem.program, self._start, dict(self._seconds)
+        with timed(seconds, "load"):
+            dataset = updated(old.database.dataset, old.database.model, rows, retract)
+        with timed(seconds, "ground"):
+            database = rebuild_database(old.database, dataset)
+            update = reground(old, database, start.duals if start else None)
+            _warn_of_new_faults(old, update.program)
+            problem, scorer = prepare(update.program), self._scorer
+            if not _same_truth(old.database, database):
+                scorer = Scorer(database, self._loaded.evaluations)
+            start = carried(start, update) if start else None
+        self._loaded = replace(self._loaded, dataset=dataset)
+        self._problem, self._scorer, self._start, self._seconds = problem, scorer, start, seconds
+
+    def groundings(
+        self,
+        rule: int | None = None,
+        atom: str | None = None,
+        violated: bool | None = None,
+        limit: int | None = None,
+    ) -> "pd.DataFrame":
+        """The groundings that `potentials` counts, with their distances before any solve."""
+        return self._unsolved().groundings(rule, atom, violated, limit)
+
+    def matrices(self) -> "Matrices":
+        """The program as a SciPy sparse matrix and vectors."""
+        return self._unsolved().matrices()
+
+    def graph(self) -> "nx.Graph":
+        """The targets and the groundings that hold them, as a bipartite NetworkX graph."""
+        return self._unsolved().graph()
+
+    def _unsolved(self) -> "Inspector":
+        from pslpy.api.inspector import Inspector
+
+        grounded = self._problem.program
+        return Inspector.at_start(grounded, self._loaded.weights(grounded))
+
+
+def _warn_of_new_faults(old: GroundProgram, new: GroundProgram) -> None:
+    if np.count_nonzero(~new.mentioned) > np.count_nonzero(~old.mentioned):
+        warn_of_idle_targets(new.database, new.mentioned)
+    before, after = (sum(block.size for block in program.broken) for program in (old, new))
+    if after > before and new.database.dataset.java:
+        warn(broken_message(new))
+
+
+def _same_truth(old: Database, new: Database) -> bool:
+    """Whether the predicates that have truth are as they were."""
+    return all(
+        listing.truth is old.dataset.listings[key].truth
+        and (listing.truth is None or new.atoms[key] is old.atoms[key])
+        for key, listing in new.dataset.listings.items()
+    )
 
 
 def _verdict(grounded: GroundProgram, solution: Solution) -> tuple[Solution, str]:

@@ -1,7 +1,7 @@
 """Every listed atom, numbered: the targets first, whose ids are the solver's variables."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from pslpy.arrays import Flags, Floats, Ints
 from pslpy.data.dataset import Dataset
+from pslpy.data.functions import Function
 from pslpy.data.store import Store
 from pslpy.grounding.sql import Check
 from pslpy.grounding.tables import Relation, Slot, Table, numbered
@@ -59,6 +60,16 @@ class Atoms:
 
 
 @dataclass(frozen=True, eq=False)
+class Recipe:
+    """What decides the atoms, beside the data."""
+
+    model: CheckedModel  # as written
+    learning: bool = False  # whether truth adds to the domains
+    known_domains: Mapping[str, Ints] = field(default_factory=dict)  # add to those seen, by type
+    functions: Mapping[str, Function] = field(default_factory=dict)  # by upper-case name
+
+
+@dataclass(frozen=True, eq=False)
 class Database:
     model: CheckedModel
     dataset: Dataset
@@ -66,6 +77,7 @@ class Database:
     atoms: Mapping[str, Atoms]  # by upper-case name
     variable_count: int
     known: Floats  # by id: the observed value, and 0 for a target. The last is 0, for ABSENT.
+    recipe: Recipe
 
     @property
     def store(self) -> Store:
@@ -118,6 +130,7 @@ class Database:
             for rows in (listing.targets, listing.truth)
             if rows is not None
         ]
+        used += self.recipe.known_domains.values()
         codes = np.unique(np.concatenate([*used, np.array([*self.codes.values()], np.int32)]))
         ordered = self.store.fetch(
             f"SELECT code FROM used LEFT JOIN constants USING (code) ORDER BY {order}, code",
@@ -127,9 +140,15 @@ class Database:
 
 
 def number_atoms(
-    model: CheckedModel, dataset: Dataset, codes: Mapping[str, int], listed: Mapping[str, Listed]
+    model: CheckedModel,
+    dataset: Dataset,
+    codes: Mapping[str, int],
+    listed: Mapping[str, Listed],
+    recipe: Recipe,
+    earlier: Mapping[str, Atoms] = {},
 ) -> Database:
-    counts = {key: int(part.target.sum()) for key, part in listed.items()}
+    """What is the same in `earlier` is shared, with its statistics."""
+    counts = {key: int(np.count_nonzero(part.target)) for key, part in listed.items()}
     variable_count = sum(counts.values())
     known = np.zeros(sum(len(part.values) for part in listed.values()) + 1)
     atoms = {}
@@ -137,14 +156,26 @@ def number_atoms(
     for key, part in listed.items():
         variables = range(variables.stop, variables.stop + counts[key])
         observed = range(observed.stop, observed.stop + len(part.values) - counts[key])
-        ids = np.arange(observed.start, observed.start + len(part.values), dtype=np.int32)
-        values = part.values
-        if variables:
-            ids[part.target] = np.arange(variables.start, variables.stop)
-            ids[~part.target] = np.arange(observed.start, observed.stop)
-            values = values[~part.target]
-        known[observed.start : observed.stop] = values
+        if observed:
+            values = part.values[~part.target] if variables else part.values
+            known[observed.start : observed.stop] = values
         predicate = model.predicates[key]
         is_open = bool(variables) or predicate.force_open or predicate.inferred
-        atoms[key] = Atoms(part, Table(part.arguments, ids), variables, observed, is_open)
-    return Database(model, dataset, codes, atoms, variable_count, known)
+        atoms[key] = _numbered(part, variables, observed, is_open, earlier.get(key))
+    return Database(model, dataset, codes, atoms, variable_count, known, recipe)
+
+
+def _numbered(
+    part: Listed, variables: range, observed: range, is_open: bool, earlier: Atoms | None
+) -> Atoms:
+    same_rows = earlier is not None and earlier.listed.arguments is part.arguments
+    if earlier and same_rows and np.array_equal(earlier.listed.target, part.target):
+        ranges = earlier.variables, earlier.observed
+        if ranges == (variables, observed) and earlier.variables.start == variables.start:
+            return earlier if earlier.listed is part else replace(earlier, listed=part)
+    ids = np.arange(observed.start, observed.start + len(part.values), dtype=np.int32)
+    if variables:
+        ids[part.target] = np.arange(variables.start, variables.stop)
+        ids[~part.target] = np.arange(observed.start, observed.stop)
+    table = replace(earlier.table, ids=ids) if earlier and same_rows else Table(part.arguments, ids)
+    return Atoms(part, table, variables, observed, is_open)

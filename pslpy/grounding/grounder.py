@@ -1,6 +1,6 @@
 """Grounds every rule of a model, on all threads, into one program."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from functools import partial
 from itertools import count
 from typing import NamedTuple, TypeVar
@@ -17,6 +17,7 @@ from pslpy.grounding.limits import Allowance
 from pslpy.grounding.program import Block, GroundProgram
 from pslpy.grounding.shards import Shard, shards_of, stacked
 from pslpy.grounding.sums import ground_sum, has_sum
+from pslpy.language.model import Rule
 from pslpy.progress import Progress, quiet
 
 Kept = TypeVar("Kept")
@@ -30,8 +31,19 @@ class Part(NamedTuple):
     keys: Ints
 
 
-def ground(database: Database, progress: Progress = quiet) -> GroundProgram:
-    return assemble(database, ground_parts(database, lambda part: part, Allowance(), progress))
+def ground(
+    database: Database, progress: Progress = quiet, *, skip: Collection[int] = ()
+) -> GroundProgram:
+    """The program, in which the rules in `skip` have no groundings."""
+    only = [index for index in range(len(database.model.rules)) if index not in skip]
+    parts = ground_parts(database, lambda part: part, Allowance(), progress, only=only)
+    return assemble(database, parts)
+
+
+def is_live(database: Database, rule: Rule) -> bool:
+    """Whether it can have groundings that matter."""
+    has_open = any(database.atoms[term.atom.predicate].open for term in rule.terms)
+    return rule.repeats is None and (rule.hard or has_open)
 
 
 def bytes_needed(block: Block) -> int:
@@ -45,15 +57,13 @@ def ground_parts(
     keep: Callable[[Part], Kept],
     allowance: Allowance | None,
     progress: Progress = quiet,
+    *,
+    only: Collection[int] | None = None,
 ) -> list[Kept]:
     """What `keep` makes of each part, in an order that does not depend on the threads."""
     rules = database.model.rules
-    live = [
-        index
-        for index, rule in enumerate(rules)
-        if rule.repeats is None
-        and (rule.hard or any(database.atoms[term.atom.predicate].open for term in rule.terms))
-    ]
+    wanted = range(len(rules)) if only is None else sorted(only)
+    live = [index for index in wanted if is_live(database, rules[index])]
     jobs = [partial(_sum_parts, database, index) for index in live if has_sum(rules[index])]
     for shared in share_joins(database, [index for index in live if not has_sum(rules[index])]):
         jobs += [partial(_shard_parts, database, shared, shard) for shard in shards_of(shared.join)]
@@ -105,7 +115,7 @@ def _sum_parts(database: Database, index: int) -> Iterator[_Batch]:
     rule = database.model.rules[index]
     groundings = ground_sum(database, rule)
     per = [groundings.substitution[rule.variables.index(name)] for name in rule.per]
-    parts = [_part(folded, per) for folded in fold(database, index, groundings)]
+    parts = [part_of(folded, per) for folded in fold(database, index, groundings)]
     yield _Batch(index, parts, len(groundings), 1.0)
 
 
@@ -114,10 +124,10 @@ def _shard_parts(database: Database, shared: SharedJoin, shard: Shard) -> Iterat
         folded = list(fold_columns(database, shared, found))
         for member in shared.members:
             per = [found.substitution[column] for column in member.variables]
-            parts = [_part(piece, per) for piece in folded if piece.block.rule == member.rule]
+            parts = [part_of(piece, per) for piece in folded if piece.block.rule == member.rule]
             yield _Batch(member.rule, parts, found.size, found.share)
 
 
-def _part(folded: Folded, per: list[Ints]) -> Part:
+def part_of(folded: Folded, per: list[Ints]) -> Part:
     keys = stacked([column.take(folded.rows) for column in per], folded.block.size)
     return Part(folded.block, keys)

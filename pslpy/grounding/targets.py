@@ -1,6 +1,7 @@
 """Decides which atoms are to be inferred: those listed, else found by `where`, else all."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from graphlib import TopologicalSorter
 from math import prod
 
@@ -8,13 +9,15 @@ import numpy as np
 
 from pslpy.arrays import Ints
 from pslpy.data.dataset import Dataset, Listing, Rows
+from pslpy.data.functions import Function
 from pslpy.data.keys import find_rows, group_rows, row_keys
+from pslpy.grounding.computed import Computer, bound_for
 from pslpy.grounding.conditions import alternatives, satisfying
-from pslpy.grounding.database import Database, Listed, number_atoms
+from pslpy.grounding.database import Atoms, Database, Listed, Recipe, number_atoms
 from pslpy.grounding.limits import Allowance
 from pslpy.grounding.sql import Join
-from pslpy.grounding.tables import numbered
-from pslpy.language.model import Atom, CheckedModel, Comparison, Constant, Predicate, leaves
+from pslpy.grounding.tables import Relation, numbered
+from pslpy.language.model import And, Atom, CheckedModel, Comparison, Constant, Predicate, leaves
 
 SETTLED = 1 - 1e-6  # a `one` group whose known values add up to this has nothing left to share
 _BYTES_AN_ATOM = 200
@@ -26,14 +29,65 @@ def build_database(
     *,
     learning: bool = False,
     known_domains: Mapping[str, Ints] = {},
+    functions: Mapping[str, Function] = {},
 ) -> Database:
     """Resolve and number the atoms. `known_domains` adds to the constants seen for a type."""
     texts = sorted(set(_constants(model)))
     codes = dict(zip(texts, dataset.store.encode(texts).tolist(), strict=True))
-    resolver = _Resolver(model, dataset, codes, learning, known_domains)
-    for key in _resolution_order(model):
-        resolver.resolve(model.predicates[key])
-    return resolver.database()
+    given = {key: _given(p, dataset.listings[key]) for key, p in model.predicates.items()}
+    return _resolved(Recipe(model, learning, known_domains, functions), dataset, codes, given, {})
+
+
+def rebuild_database(old: Database, dataset: Dataset) -> Database:
+    """The same model on other data from the same store, sharing what has not changed."""
+    recipe, predicates = old.recipe, old.model.predicates
+    listed = {key: atoms.listed for key, atoms in old.atoms.items()}
+    changed = {key for key in predicates if dataset.listings[key] is not old.dataset.listings[key]}
+    listed |= {key: _given(predicates[key], dataset.listings[key]) for key in changed}
+    if all(_only_rescaled(old, dataset, key) for key in changed):
+        return number_atoms(old.model, dataset, old.codes, listed, recipe, old.atoms)
+    for key, predicate in predicates.items():
+        derived = key in recipe.functions or _needs_resolving(predicate, dataset.listings[key])
+        if derived and key not in changed:
+            listed[key] = _given(predicate, dataset.listings[key])
+    return _resolved(recipe, dataset, old.codes, listed, old.atoms)
+
+
+def _only_rescaled(old: Database, dataset: Dataset, key: str) -> bool:
+    """Whether only values of a closed predicate differ, in a way that no condition can tell."""
+    before, after = old.dataset.listings[key], dataset.listings[key]
+    return (
+        not old.atoms[key].open
+        and (before.targets, before.truth) == (after.targets, after.truth)
+        and before.observations is not None
+        and after.observations is not None
+        and before.observations.arguments is after.observations.arguments
+        and np.array_equal(before.observations.values > 0, after.observations.values > 0)
+    )
+
+
+def _resolved(
+    recipe: Recipe,
+    dataset: Dataset,
+    codes: Mapping[str, int],
+    given: Mapping[str, Listed],
+    earlier: Mapping[str, Atoms],
+) -> Database:
+    model = bound_for(recipe.model, dataset, recipe.functions)
+    extra = recipe.known_domains
+    # What one `where` finds can extend a domain that another has already ranged over.
+    while True:
+        resolver = _Resolver(model, dataset, codes, dict(given), recipe, extra, earlier)
+        for key in _resolution_order(model):
+            if _needs_resolving(model.predicates[key], dataset.listings[key]):
+                resolver.resolve(model.predicates[key])
+        if not (grown := resolver.grown_domains()):
+            return resolver.finish()
+        extra = {**extra, **grown}
+
+
+def _needs_resolving(predicate: Predicate, listing: Listing) -> bool:
+    return predicate.inferred and (listing.targets is None or predicate.one is not None)
 
 
 def _constants(model: CheckedModel) -> Iterator[str]:
@@ -56,8 +110,7 @@ def _resolution_order(model: CheckedModel) -> list[str]:
         for key, predicate in model.predicates.items()
         if predicate.where
     }
-    ordered = dict.fromkeys([*TopologicalSorter(reads).static_order(), *model.predicates])
-    return [key for key in ordered if model.predicates[key].inferred]
+    return list(dict.fromkeys([*TopologicalSorter(reads).static_order(), *model.predicates]))
 
 
 class _Resolver:
@@ -66,27 +119,46 @@ class _Resolver:
         model: CheckedModel,
         dataset: Dataset,
         codes: Mapping[str, int],
-        learning: bool,
-        known_domains: Mapping[str, Ints],
+        listed: dict[str, Listed],
+        recipe: Recipe,
+        extra: Mapping[str, Ints],
+        earlier: Mapping[str, Atoms],
     ) -> None:
-        self.model, self.dataset, self.codes = model, dataset, codes
-        self.learning, self.known_domains = learning, known_domains
-        self.listed = {}
-        for key, predicate in model.predicates.items():
-            listing = dataset.listings[key]
-            whole = listing.targets is not None and _is_whole(predicate, listing.targets)
-            self.listed[key] = _merge(
-                _listed(predicate, listing.observations, target=False),
-                _listed(predicate, listing.targets if whole else None, target=True),
-            )
+        self.model, self.dataset, self.codes, self.listed = model, dataset, codes, listed
+        self.recipe, self.extra, self.earlier = recipe, extra, earlier
+        self.computer = Computer(recipe.functions)
+        self.seen: dict[str, Ints] = {}  # the undeclared domains, as they were when first needed
+        self.users: dict[str, Predicate] = {}  # and what needed them
+        self.extended: set[str] = set()  # the types of the arguments that a `where` found
 
     def database(self) -> Database:
-        return number_atoms(self.model, self.dataset, self.codes, self.listed)
+        recipe = replace(self.recipe, known_domains=self.extra)
+        return number_atoms(self.model, self.dataset, self.codes, self.listed, recipe, self.earlier)
+
+    def grown_domains(self) -> dict[str, Ints]:
+        now = {name: self._constants_of(name) for name in self.extended & self.seen.keys()}
+        return {name: now[name] for name in now if len(now[name]) > len(self.seen[name])}
+
+    def finish(self) -> Database:
+        for name in (name for name, domain in self.seen.items() if not len(domain)):
+            predicate = self.users[name]
+            assert predicate.span is not None
+            raise predicate.span.error(
+                f"no constant of type {name} is known, so {predicate.name} has no atoms to infer",
+                f"add `domain {name} = {{...}}`, declare an observed predicate that has a {name}"
+                f" argument, or list the atoms as {predicate.name}.targets",
+            )
+        if self.recipe.functions:
+            database = self.database()
+            for rule in (rule for rule in self.model.rules if rule.repeats is None):
+                self.computer.add_rule(database, rule)
+            self.listed |= self.computer.listed(database)
+        for key, atoms in self.earlier.items():
+            self.listed[key] = _sharing(atoms.listed, self.listed[key])
+        return replace(self.database(), recipe=self.recipe)
 
     def resolve(self, predicate: Predicate) -> None:
         listing, listed = self.dataset.listings[predicate.key], self.listed[predicate.key]
-        if listing.targets is not None and predicate.one is None:
-            return
         if predicate.one is None:
             candidates = self._found(predicate) if predicate.where else self._all(predicate)
             target = np.ones(candidates.shape[1], bool)
@@ -129,17 +201,26 @@ class _Resolver:
     def _found(self, predicate: Predicate) -> Ints:
         assert predicate.where is not None and predicate.span is not None
         names = [a.name or f"argument {at}" for at, a in enumerate(predicate.arguments)]
-        bound = [
-            {name for part in conjunction if isinstance(part, Atom) for name in part.variables}
-            for conjunction in alternatives(predicate.where)
-        ]
-        domains = {
-            name: numbered(self._domain(predicate, at)[None])
-            for at, name in enumerate(names)
-            if name not in set.intersection(*bound)
-        }
-        base = Join((), variables=tuple(names))
-        found = satisfying(self.database(), predicate.where, base, predicate.span, domains)
+        pieces = []
+        for conjunction in alternatives(predicate.where):
+            atoms = [a for a in conjunction if isinstance(a, Atom)]
+            bound = {name for a in atoms if not self.computer.computes(a) for name in a.variables}
+            ranges = tuple(
+                Relation(numbered(self._domain(predicate, at)[None]), (name,))
+                for at, name in enumerate(names)
+                if name not in bound
+            )
+            database = self.database()
+            if any(map(self.computer.computes, conjunction)):
+                self.computer.add_conjunction(database, conjunction, ranges)
+                self.listed |= self.computer.listed(database)
+                database = self.database()
+            base = Join(ranges, variables=tuple(names))
+            pieces.append(satisfying(database, And(conjunction), base, predicate.span))
+            self.extended |= {
+                a.type for a in predicate.arguments if a.type is not None and a.name in bound
+            }
+        found = np.concatenate(pieces, axis=1)
         for at, argument in enumerate(predicate.arguments):
             if argument.type in self.model.domains:
                 found = found.compress(np.isin(found[at], self._domain(predicate, at)), axis=1)
@@ -164,27 +245,45 @@ class _Resolver:
         name = predicate.arguments[position].type or ""
         if name in self.model.domains:
             return np.unique(np.array([self.codes[t] for t in self.model.domains[name]], np.int32))
-        seen = [self.known_domains.get(name, np.empty(0, np.int32))]
+        if name not in self.seen:
+            self.seen[name], self.users[name] = self._constants_of(name), predicate
+        return self.seen[name]
+
+    def _constants_of(self, name: str) -> Ints:
+        seen = [self.extra.get(name, np.empty(0, np.int32))]
         for key, other in self.model.predicates.items():
             listing = self.dataset.listings[key]
             types = [argument.type for argument in other.arguments]
-            tables = [(types, self.listed[key].arguments)]
+            tables = [] if key in self.recipe.functions else [(types, self.listed[key].arguments)]
             if listing.targets is not None and not _is_whole(other, listing.targets):
                 kept = [kind for at, kind in enumerate(types) if at != other.one]
                 tables.append((kept, listing.targets.arguments))
-            if listing.truth is not None and self.learning:
+            if listing.truth is not None and self.recipe.learning:
                 tables.append((types, listing.truth.arguments))
             for kinds, columns in tables:
                 seen += [c for kind, c in zip(kinds, columns, strict=True) if kind == name]
-        domain = np.unique(np.concatenate(seen))
-        if not len(domain):
-            assert predicate.span is not None
-            raise predicate.span.error(
-                f"no constant of type {name} is known, so {predicate.name} has no atoms to infer",
-                f"add `domain {name} = {{...}}`, declare an observed predicate that has a {name}"
-                f" argument, or list the atoms as {predicate.name}.targets",
-            )
-        return domain
+        return np.unique(np.concatenate(seen))
+
+
+def _given(predicate: Predicate, listing: Listing) -> Listed:
+    """The atoms that the data list. A target that has since been observed is an observation."""
+    observed = _listed(predicate, listing.observations, target=False)
+    if listing.targets is None or not _is_whole(predicate, listing.targets):
+        return observed
+    targets = _listed(predicate, listing.targets, target=True)
+    if not len(observed.values):
+        return targets
+    free = find_rows(observed.arguments, targets.arguments) < 0
+    arguments = targets.arguments.compress(free, axis=1)
+    return _merge(observed, Listed(arguments, targets.values[free], targets.target[free]))
+
+
+def _sharing(old: Listed, new: Listed) -> Listed:
+    """`new`, made of the arrays of `old` where they are equal."""
+    if new is old or not np.array_equal(old.arguments, new.arguments):
+        return new
+    same = np.array_equal(old.values, new.values) and np.array_equal(old.target, new.target)
+    return old if same else new._replace(arguments=old.arguments)
 
 
 def _is_whole(predicate: Predicate, rows: Rows) -> bool:
