@@ -59,20 +59,21 @@ class _Objective:
 
     def share(self, point: Checkpoint) -> float:
         """The gap as a share of the objective."""
-        return max(point.gap - self._negligible, 0) / max(abs(point.objective), self._negligible)
+        rounding, floor = self._scales
+        return max(point.gap - rounding, 0) / max(abs(point.objective), floor)
 
     def meets(self, point: Checkpoint, tolerance: float) -> bool:
         return max(self.share(point), 2 * point.violation) <= tolerance
 
     @cached_property
-    def _negligible(self) -> float:
-        """A gap this small is met whatever the objective, whose optimum may be 0."""
+    def _scales(self) -> tuple[float, float]:
+        """The rounding error of a gap, and a stand-in for an objective that is nearly 0."""
         sizes = np.abs(np.concatenate([self.weights, self.slopes[self.slopes != 0]]))
         if not sizes.any():
-            return 1e-100
+            return 0.0, 1.0
         parts = self.problem.potentials
         mass = sum(float(self.weights[part.slots].mean()) * part.size for part in parts)
-        return 1e-14 * (mass + float(sizes.sum())) + 1e-12 * float(sizes[sizes > 0].min())
+        return 1e-15 * (mass + float(sizes.sum())), 1e-4 * float(sizes[sizes > 0].min())
 
 
 def solve(

@@ -17,6 +17,7 @@ from pslpy.inference.working_set import WorkingSet
 
 _RELAXATION = 1.7
 _FIRST_SHRINK = 20
+_SLOW = 150  # iterations, after which badly scaled steps are suspected
 _STEP_RANGE = 1e-4, 1e8
 # Restart when the error has fallen by the first factor, or by the second and is rising again,
 # or when this share of all iterations has passed since the last restart.
@@ -48,6 +49,7 @@ class Descent:
         )
         self._iteration = Iteration(self._working.rows, *self._context)
         self._since_restart, self._next_shrink = 0, _FIRST_SHRINK
+        self._next_soften = _SLOW
         self._restart_error = self._last_error = inf
 
     def advance(self, iterations: int) -> Survey:
@@ -83,6 +85,10 @@ class Descent:
             changed = self._working.grow()
             if not changed and self.iterations >= self._next_shrink:
                 changed, self._next_shrink = self._working.shrink(), 2 * self.iterations
+            if self.iterations >= self._next_soften:
+                self._next_soften = 2 * self.iterations
+                if fall := self._working.soften():
+                    changed, self.step = True, min(self.step * fall, max(self.step, 1.0))
             if changed:
                 self._rebuild()
         self._last_error = error

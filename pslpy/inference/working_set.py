@@ -18,6 +18,7 @@ _MARGIN = 0.01
 _WORTH_COPYING = 0.8  # of the rows; if more are wanted, all are used where they stand
 _WORTH_SHRINKING = 0.85
 _MOST_ADDITIONS = 4  # after which the set is laid out afresh
+_DWARFING, _HEADROOM = 300, 10  # a weight against the lightest, and a step against its force
 _WORTH_THREADS = 100_000  # rows
 
 
@@ -45,6 +46,7 @@ class WorkingSet:
         for own, weightless in zip(duals, self._weightless, strict=True):
             if weightless.any():
                 own *= ~weightless
+        self._lightest: float | None = None
         self._lay_out(*self._wanted())
 
     @property
@@ -75,6 +77,25 @@ class WorkingSet:
             return False
         self._lay_out(wanted, taken)
         return True
+
+    def soften(self) -> float | None:
+        """Let the steps of rules far heavier than others follow the forces that they carry.
+
+        Such a rule acts as a hard one, and a step the size of its weight freezes its variables.
+        Returns the factor by which the typical step fell, or None if there is no such rule.
+        """
+        positive = self._weights[self._weights > 0]
+        lightest = float(np.quantile(positive, 0.1, method="lower")) if len(positive) else 0.0
+        if not self.rows or positive.max(initial=0.0) <= _DWARFING * lightest:
+            return None
+        before, self._lightest = self._typical_step(), lightest
+        self.save()
+        self._lay_out(*self._wanted())
+        return before / self._typical_step()
+
+    def _typical_step(self) -> float:
+        steps = [np.broadcast_to(rows.steps, rows.duals.shape) for rows in self.rows]
+        return float(np.exp(np.log(np.concatenate(steps)).mean())) if steps else 1.0
 
     def save(self) -> None:
         for source, chosen, rows in self._pieces:
@@ -121,7 +142,9 @@ class WorkingSet:
             if chosen is not None:
                 rows = chosen.astype(np.intp)
                 part, duals, self._taken[at][rows] = part.take(rows), duals.take(rows), True
-            pieces[at] = _Piece(at, chosen, Rows(part, self._steps(part), duals, duals.copy()))
+            pieces[at] = _Piece(
+                at, chosen, Rows(part, self._steps(part, duals), duals, duals.copy())
+            )
 
         self._on_each(copy, added)
         new = [pieces[at] for at in added]
@@ -134,12 +157,15 @@ class WorkingSet:
         jobs = [partial(work, at) for at in sorted(sizes, key=lambda at: -sizes[at])]
         self._team.run(jobs, small=sum(sizes.values()) < _WORTH_THREADS)
 
-    def _steps(self, part: Potentials) -> Floats:
+    def _steps(self, part: Potentials, duals: Floats) -> Floats:
         """A step in proportion to the weight makes the iterates independent of its scale."""
+        weights = self._weights[part.slots]
+        if self._lightest is not None:
+            weights = np.minimum(weights, _HEADROOM * np.maximum(np.abs(duals), self._lightest))
         if part.squared:
-            return self._weights[part.slots]
+            return weights
         norms = np.einsum("ij->i", np.abs(part.coefficients))
-        return 1 / norms**2 if part.hard else self._weights[part.slots] / norms
+        return 1 / norms**2 if part.hard else weights / norms
 
     def _fit_hard_steps(self, pieces: list[_Piece]) -> list[_Piece]:
         """A hard rule has no weight, so it takes its share of the weight on its variables."""

@@ -174,3 +174,17 @@ def test_a_local_change_is_settled_as_well_as_by_a_fresh_solve(exponent, people,
     if exponent == "^2":
         assert warm.iterations == local.WHOLE_ITERATIONS
         assert warm.values == pytest.approx(fresh.values, abs=0.01)
+
+
+def test_a_very_heavy_rule_converges_to_the_hard_one():
+    rng = np.random.default_rng(5)
+    data = {
+        "Link": list(enumerate(rng.integers(300, size=300).tolist())),
+        "Hint": list(enumerate(rng.random(300).tolist())),
+        "On.targets": [(node,) for node in range(300)],
+    }
+    light = "1e-3: Hint(A) -> On(A) ^2  1e-3: !On(A) ^2\n"
+    hard = pslpy.parse(light + "Link(A, B) & On(A) -> On(B) .").infer(data)
+    heavy = pslpy.parse(light + "1e6: Link(A, B) & On(A) -> On(B) ^2").infer(data)
+    assert heavy.status == "solved"
+    assert heavy.objective == pytest.approx(hard.objective, rel=2e-4)
