@@ -5,6 +5,7 @@ same run, except that only the config can say what `options=True` adds.
 """
 
 import json
+import os
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import count, product
@@ -75,11 +76,25 @@ class Case:
             },
         }
 
+    def values(self, result):
+        """A result's values, keyed as the twin's variables are."""
+        return {
+            (name, tuple(row)): value
+            for name, rows in self.world.targets.items()
+            if rows
+            for *row, value in result[name].itertuples(index=False)
+        }
+
     def write(self, folder):
         """Save the config in `folder`, and return its path."""
         path = folder / "config.json"
         path.write_text(json.dumps(self.config, ensure_ascii=False), encoding="utf-8")
         return path
+
+
+def seeds(quick):
+    """The suite's few seeds, unless PSLPY_SEEDS=FIRST:END asks for others."""
+    return range(*map(int, os.environ.get("PSLPY_SEEDS", f"0:{quick}").split(":")))
 
 
 def random_case(seed, *, faulty=False, options=False, java=False, hard=0.15, per=0.1, wide=False):

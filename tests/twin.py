@@ -78,6 +78,7 @@ class Grounding(NamedTuple):
     coefficients: dict  # by (predicate, arguments), without zeros
     constant: float
     equality: bool
+    entries: list  # (atom, coefficient), before observations are folded and repeats merged
 
     @property
     def violable(self):
@@ -106,9 +107,8 @@ def ground(rules, world):
         for substitution in _substitutions(variables_of(literals), world):
             form = (_logical if rule.clause else _arithmetic)(rule, substitution, world)
             if form is not None:
-                constant = form.pop(None, 0.0)
-                kept = {atom: c for atom, c in form.items() if abs(c) > ROUNDING}
-                found.append(Grounding(index, substitution, kept, constant, rule.relation == "="))
+                folded = _folded(*form, world)
+                found.append(Grounding(index, substitution, *folded, rule.relation == "=", form[1]))
     return [grounding for grounding in found if grounding.violable]
 
 
@@ -149,15 +149,18 @@ def _holds(condition, substitution, world):
     return {"==": a == b, "!=": a != b, "%": a < b}[condition.name] != condition.negated
 
 
-def _add(form, name, row, coefficient, world):
-    if row in world.targets[name]:
-        form[name, row] += coefficient
-    else:
-        form[None] += coefficient * world.observed[name].get(row, 0.0)
+def _folded(constant, entries, world):
+    totals = defaultdict(float)
+    for (name, row), coefficient in entries:
+        if row in world.targets[name]:
+            totals[name, row] += coefficient
+        else:
+            constant += coefficient * world.observed[name].get(row, 0.0)
+    return {atom: c for atom, c in totals.items() if abs(c) > ROUNDING}, constant
 
 
 def _logical(rule, substitution, world):
-    form, unlisted, true = defaultdict(float, {None: 1.0}), False, False
+    constant, entries, unlisted, true = 1.0, [], False, False
     for literal in set(rule.clause):
         name, row = literal.name, _row(literal, substitution)
         if name in COMPARISONS:
@@ -168,11 +171,11 @@ def _logical(rule, substitution, world):
                 return None
             unlisted |= bool(world.targets[name])
         true |= world.observed[name].get(row) == (0 if literal.negated else 1)
-        form[None] -= literal.negated
-        _add(form, name, row, 1 if literal.negated else -1, world)
+        constant -= literal.negated
+        entries.append(((name, row), 1 if literal.negated else -1))
     if unlisted and not true and world.throw:
         raise Refusal("unlisted")
-    return None if unlisted or true else form
+    return None if unlisted or true else (constant, entries)
 
 
 def _matches(atom, substitution, world):
@@ -225,13 +228,13 @@ def _arithmetic(rule, substitution, world):
         for term in atom.terms
         if term[0] == "+"
     }
-    form, direction = defaultdict(float), -1 if rule.relation == ">=" else 1
+    constant, entries, direction = 0.0, [], -1 if rule.relation == ">=" else 1
     for side, operands in ((direction, rule.left), (-direction, rule.right)):
         for sign, coefficient, atom, divisor in operands:
             scaled = coefficient if divisor is None else ("/", coefficient, divisor)
             factor = side * sign * _value(scaled, counts)
             if atom is None:
-                form[None] += factor
+                constant += factor
             for full in sums.get(atom, ()):
-                _add(form, atom.name, _row(atom, full), factor, world)
-    return form
+                entries.append(((atom.name, _row(atom, full)), factor))
+    return constant, entries

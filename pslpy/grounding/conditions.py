@@ -20,7 +20,6 @@ from pslpy.language.source import Span
 Conjunction = tuple[Atom | Not | Comparison, ...]
 
 _MOST_ALTERNATIVES = 256
-_OPPOSITES: dict = {"==": "!=", "!=": "==", "<": ">=", ">=": "<"}
 _BYTES_A_CELL = 40  # at the peak of sorting and folding what a query returned
 
 
@@ -77,22 +76,3 @@ def count_alternatives(condition: Condition) -> int:
         return 1
     counts = map(count_alternatives, condition.parts)
     return sum(counts) if isinstance(condition, Or) else prod(counts)
-
-
-def negation(condition: Condition) -> Condition:
-    if isinstance(condition, And | Or):
-        return (Or if isinstance(condition, And) else And)(tuple(map(negation, condition.parts)))
-    if isinstance(condition, Comparison):
-        return replace(condition, operator=_OPPOSITES[condition.operator])
-    return condition.atom if isinstance(condition, Not) else Not(condition)
-
-
-def pins(condition: Condition, variable: str) -> bool:
-    """Whether every alternative ties `variable` to listed atoms or to one other term."""
-    if isinstance(condition, And | Or):
-        combine = any if isinstance(condition, And) else all
-        return combine(pins(part, variable) for part in condition.parts)
-    if isinstance(condition, Not):
-        return False
-    is_tie = isinstance(condition, Atom) or condition.operator == "=="
-    return is_tie and variable in condition.variables

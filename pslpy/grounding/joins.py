@@ -9,7 +9,7 @@ import numpy as np
 from pslpy.arrays import Flags, Ints
 from pslpy.grounding.database import Database
 from pslpy.grounding.sql import ABSENT, Check, Join
-from pslpy.grounding.tables import Relation, Slot
+from pslpy.grounding.tables import UNIT, Relation, Slot
 from pslpy.language.model import Rule, Term
 
 Pattern = tuple[str, tuple[Slot, ...]]  # an atom, with variables numbered by their first use
@@ -144,7 +144,12 @@ def _shared_join(
     ]
     ranks, checks = database.checks(first.guards)
     extra, renamed_checks = _renamed(first, ([*ranks, *within], checks))
-    returned = [p for p in patterns if whole or not (p in in_body and atoms[p[0]].all_true)]
+    if not required and not extra:
+        extra = [UNIT]
+    # An atom that is also in a head must be seen, since at 1 it excuses an unlisted atom.
+    in_head = {_pattern(database, r, t) for r in rules for t in r.terms if not t.binds}
+    always_one = {p for p in in_body - in_head if atoms[p[0]].all_true}
+    returned = [p for p in patterns if whole or p not in always_one]
     positions = tuple(len(extra) + patterns.index(pattern) for pattern in returned)
 
     asked = [[str(_name(r, name)) for name in (r.variables if whole else r.per)] for r in rules]

@@ -13,8 +13,8 @@ import numpy as np
 
 from pslpy.arrays import Ints
 from pslpy.data.store import Store
-from pslpy.grounding.planner import plan_join
-from pslpy.grounding.sql import Join, join_sql, table_name
+from pslpy.grounding.planner import Plan, plan_parts
+from pslpy.grounding.sql import Join, join_sql, table_name, unified
 
 _SMALLEST_SHARD = 200_000  # rows of output
 _MOST_SHARDS = 1024
@@ -69,10 +69,18 @@ class Shard:
 def shards_of(join: Join) -> list[Shard]:
     if not all(len(relation.table) for relation in join.required):
         return []
-    plan = plan_join(join.required)
+    join, shards = unified(join), []
+    for required, plan in plan_parts(join.required):
+        share = len(required[plan.order[0]].table) / len(join.required[plan.order[0]].table)
+        shards += _planned_shards(replace(join, required=required), plan, share)
+    return shards
+
+
+def _planned_shards(join: Join, plan: Plan, share: float) -> list[Shard]:
     most_rows = max(1, _SHARD_CELLS // (2 + len(join.variables) + len(join.ids)))
     ranges = tuple(range(len(relation.table)) for relation in join.relations)
-    whole = Shard(join, join_sql(join, plan.order, most_rows + 1), plan.order, most_rows, ranges)
+    sql = join_sql(join, plan.order, most_rows + 1)
+    whole = Shard(join, sql, plan.order, most_rows, ranges, share)
     # Every shard builds its own hash tables, so it should have several times their work to do.
     built = sum(map(len, ranges)) - len(ranges[plan.order[0]])
     size = min(max(_SMALLEST_SHARD, 4 * built), most_rows / 2)

@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
@@ -29,7 +29,7 @@ class Join:
     optional: tuple[Relation, ...] = ()  # their id is ABSENT where they have no row
     forbidden: tuple[Relation, ...] = ()
     checks: tuple[Check, ...] = ()
-    variables: tuple[str, ...] = ()  # returned first
+    variables: tuple[Slot, ...] = ()  # returned first
     ids: tuple[int, ...] = ()  # returned next: those of these relations
     # Keep a row only if one of these relations gives an id below `bound`.
     any_below: tuple[int, ...] = ()
@@ -38,6 +38,32 @@ class Join:
     @property
     def relations(self) -> tuple[Relation, ...]:
         return self.required + self.optional + self.forbidden
+
+
+def unified(join: Join) -> Join:
+    """The same join with `A == B` as one variable, so that the planner sees the link."""
+    for check in join.checks:
+        old, new = sorted(check[1:], key=lambda slot: isinstance(slot, int))
+        if check.operator == "==" and isinstance(old, str) and old != new:
+            return unified(_substituted(join, {old: new}))
+    return join
+
+
+def _substituted(join: Join, names: dict[Slot, Slot]) -> Join:
+    def slots(old: Sequence[Slot]) -> tuple[Slot, ...]:
+        return tuple(names.get(slot, slot) for slot in old)
+
+    def relations(old: Sequence[Relation]) -> tuple[Relation, ...]:
+        return tuple(Relation(relation.table, slots(relation.slots)) for relation in old)
+
+    return replace(
+        join,
+        required=relations(join.required),
+        optional=relations(join.optional),
+        forbidden=relations(join.forbidden),
+        checks=tuple(Check(check.operator, *slots(check[1:])) for check in join.checks),
+        variables=slots(join.variables),
+    )
 
 
 def table_name(position: int) -> str:
@@ -76,7 +102,7 @@ def join_sql(join: Join, order: Sequence[int], limit: int) -> str:
     where += [_OPERATORS[name](value(left), value(right)) for name, left, right in join.checks]
     if join.any_below:
         where.append(sa.func.least(*(ids[at] for at in join.any_below)) < _number(join.bound))
-    outputs = [bound[name] for name in join.variables] + [ids[at] for at in join.ids]
+    outputs = [value(name) for name in join.variables] + [ids[at] for at in join.ids]
     labelled = [output.label(f"c{at}") for at, output in enumerate(outputs or [_number(0)])]
     query = sa.select(*labelled).select_from(source).where(*where).limit(_number(limit))
     return str(query.compile(dialect=_DIALECT))

@@ -4,9 +4,10 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from pslpy.arrays import Floats, Ints
+from pslpy.arrays import Flags, Floats, Ints, Longs
 from pslpy.data.keys import group_rows
-from pslpy.grounding.conditions import fetch_all, negation, pins, satisfying
+from pslpy.grounding.conditions import fetch_all, satisfying
+from pslpy.grounding.counting import count_kept
 from pslpy.grounding.database import Database
 from pslpy.grounding.folding import Groundings
 from pslpy.grounding.sql import Join
@@ -59,7 +60,7 @@ def ground_sum(database: Database, rule: Rule, within: Sequence[Relation] = ()) 
                 if name in counted:
                     owners = group_rows(np.stack([rows, column]))[0][0]
                     counts[name] = np.bincount(owners, minlength=size)
-        elif rule.hard or counted & set(term.atom.summed):
+        elif rule.hard or counted:
             sizes = {
                 n: _closed_count(database, rule, heads, term.atom, n) for n in term.atom.summed
             }
@@ -67,9 +68,9 @@ def ground_sum(database: Database, rule: Rule, within: Sequence[Relation] = ()) 
             has_atoms |= any_left
             counts |= {name: count * any_left for name, count in sizes.items()}
 
-    factors = [_evaluate(term.coefficient, counts, size) for term in plain + sums]
     # With every summand filtered away and no other atom, there is nothing to hold the rule to.
-    constants = _evaluate(rule.constant, counts, size) * has_atoms
+    factors = [_evaluate(term.coefficient, counts, has_atoms) for term in plain + sums]
+    constants = _evaluate(rule.constant, counts, has_atoms) * has_atoms
     return Groundings(
         substitution,
         constants,
@@ -115,25 +116,17 @@ def _summands(database: Database, rule: Rule, heads: Relation, atom: Atom) -> In
     return satisfying(database, filters, base, rule.span)
 
 
-def _closed_count(database: Database, rule: Rule, heads: Relation, atom: Atom, name: str) -> Floats:
+def _closed_count(database: Database, rule: Rule, heads: Relation, atom: Atom, name: str) -> Longs:
     """For each grounding, how many values of `name` its filter keeps, listed or not."""
-    values = numbered(_matching(database, atom, [database.relation(atom).slots.index(name)]))
+    (values,) = _matching(database, atom, [database.relation(atom).slots.index(name)])
     condition = dict(rule.filters).get(name)
-    if condition is None:
-        return np.full(len(heads.table), float(len(values)))
+    if condition is None or not len(heads.table):
+        return np.full(len(heads.table), len(values))
     mentioned = {variable for leaf in leaves(condition) for variable in leaf.variables}
     used = [at for at, variable in enumerate(rule.variables) if variable in mentioned]
-    cases, case = group_rows(heads.table.arguments[used])
-    relations = (
-        Relation(numbered(cases), tuple(heads.slots[at] for at in used)),
-        Relation(values, (name,)),
-    )
-    # A filter such as !Blocked(P, F) keeps nearly every pair, so count those that it drops.
-    invert = not pins(condition, name) and pins(negation(condition), name)
-    wanted = negation(condition) if invert else condition
-    owners = satisfying(database, wanted, Join(relations, ids=(0, 1)), rule.span)[0]
-    counts = np.bincount(owners, minlength=cases.shape[1])[case].astype(float)
-    return len(values) - counts if invert else counts
+    distinct, case = group_rows(heads.table.arguments[used])
+    cases = Relation(numbered(distinct), tuple(heads.slots[at] for at in used))
+    return count_kept(database, condition, cases, name, values)[case]
 
 
 def _counted(coefficient: Coefficient) -> set[str]:
@@ -142,19 +135,20 @@ def _counted(coefficient: Coefficient) -> set[str]:
     return {coefficient.variable} if isinstance(coefficient, Cardinality) else set()
 
 
-def _evaluate(coefficient: Coefficient, counts: Mapping[str, np.ndarray], size: int) -> Floats:
+def _evaluate(coefficient: Coefficient, counts: Mapping[str, np.ndarray], live: Flags) -> Floats:
+    """Its value in each grounding. Those that are not `live` can raise no error."""
     if isinstance(coefficient, Cardinality):
         return counts[coefficient.variable].astype(float)
     if not isinstance(coefficient, Operation):
-        return np.full(size, float(coefficient))
-    left, right = (_evaluate(side, counts, size) for side in (coefficient.left, coefficient.right))
-    if coefficient.operator == "/" and (zeros := int((right == 0).sum())):
+        return np.full(len(live), float(coefficient))
+    left, right = (_evaluate(side, counts, live) for side in (coefficient.left, coefficient.right))
+    if coefficient.operator == "/" and (zeros := int((right[live] == 0).sum())):
         raise coefficient.span.error(
-            f"this divides by zero in {zeros:,} of the rule's {size:,} groundings",
+            f"this divides by zero in {zeros:,} of the rule's {live.sum():,} groundings",
             "a filter can leave a sum empty: divide by @Max[1, |X|]",
         )
-    with np.errstate(over="ignore"):
-        result = _OPERATIONS[coefficient.operator](left, right)
+    with np.errstate(all="ignore"):
+        result = np.where(live, _OPERATIONS[coefficient.operator](left, right), 0.0)
     if not np.isfinite(result).all():
         raise coefficient.span.error("this coefficient is too large to compute")
     return result

@@ -60,3 +60,7 @@ class Relation(NamedTuple):
     @property
     def variables(self) -> set[str]:
         return {slot for slot in self.slots if isinstance(slot, str)}
+
+
+# One row of no columns, from which a join with nothing to bind can look up its atoms.
+UNIT = Relation(numbered(np.empty((0, 1), np.int32)), ())

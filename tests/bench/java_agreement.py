@@ -1,0 +1,132 @@
+"""Random small models through pslpy and Java PSL: `python -m tests.bench.java_agreement [N]`.
+
+Both must refuse the same models. On the others, the tests' nested loops judge both answers.
+"""
+
+import json
+import sys
+import tempfile
+import warnings
+from collections import defaultdict
+from pathlib import Path
+
+import jpype
+import pslpython.runtime
+
+import pslpy
+from tests import twin
+from tests.bench.harness import print_table
+from tests.random_models import random_case
+
+JAVA_OPTIONS = {
+    "runtime.log.level": "OFF",
+    "runtime.inference.output.results": False,
+    "admmreasoner.epsilonabs": 1e-7,
+    "admmreasoner.epsilonrel": 1e-6,
+    "admmreasoner.maxiterations": 20_000,
+    "parallel.numthreads": 1,
+    "random.seed": 0,
+}
+CLOSE = 2e-3  # what Java's 32-bit iterates reach, in the objective and on hard rules
+
+
+def static_field(owner, name):
+    field = jpype.JClass(f"org.linqs.psl.{owner}").class_.getDeclaredField(name)
+    field.setAccessible(True)
+    return field.get(None)
+
+
+def java_values(case):
+    """Java PSL's answer, or the text of its refusal."""
+    # Cached matrices and declared predicates would otherwise outlive a run.
+    static_field("reasoner.admm.term.ADMMObjectiveTerm", "lowerTriangleCache").clear()
+    for name in case.world.arities:
+        static_field("model.predicate.Predicate", "predicates").remove(name.upper())
+    config = case.config
+    config["options"] |= JAVA_OPTIONS
+    runtime = jpype.JPackage("org").linqs.psl.runtime
+    try:
+        answer = runtime.Runtime.serializedRun(json.dumps(config), ".")
+    except jpype.JException as error:
+        while error.getCause() is not None:
+            error = error.getCause()
+        return str(error.toString())
+    names = {name.upper(): name for name in case.world.arities}
+    return {
+        (names[atom["predicate"]], tuple(atom["arguments"])): float(atom["value"])
+        for atom in json.loads(str(answer))["atoms"]
+    }
+
+
+def own_values(case, folder):
+    """pslpy's answer, the text of its refusal, or None if it finds the hard rules contradictory."""
+    try:
+        result = pslpy.load(case.write(folder)).infer(threads=1)
+    except pslpy.PSLError as error:
+        return str(error)
+    return None if result.status == "infeasible" else case.values(result)
+
+
+def misread(case):
+    """The groundings that Java PSL is known to drop, or to lose a hinge of."""
+    found = []
+    for g in case.groundings:
+        rule = case.rules[g.rule]
+        if rule.clause or not g.coefficients:
+            continue
+        signs = defaultdict(set)
+        for atom, coefficient in g.entries:
+            signs[atom].add(coefficient > 0)
+        if len(g.entries) == 1 and abs(g.entries[0][1]) != 1:
+            found.append("a scaled lone atom")
+        elif any(len(signs[a]) == 2 for a in signs if a[1] in case.world.targets[a[0]]):
+            found.append("a target with both signs")
+    return found
+
+
+def verdict(case, ours, java):
+    """Anything in capitals is a disagreement that needs explaining."""
+    if isinstance(ours, str):
+        return "both refuse" if isinstance(java, str) else "ONLY PSLPY REFUSES"
+    if case.refusal:
+        return "PSLPY ACCEPTS WHAT THE TWIN REFUSES"
+    if isinstance(java, str):
+        return "ONLY JAVA REFUSES"
+    judged = (case.rules, case.groundings)
+    java_breaks = twin.violation(*judged, java)
+    if ours is None:
+        return "contradictory, and Java breaks a hard rule" if java_breaks > 1e-4 else "JAVA SOLVES"
+    own_cost, java_cost = twin.objective(*judged, ours), twin.objective(*judged, java)
+    slack = CLOSE * max(own_cost, 1)
+    if twin.violation(*judged, ours) > 1e-4:
+        return "PSLPY BREAKS A HARD RULE"
+    if java_breaks <= CLOSE and java_cost <= own_cost + slack:
+        return "same objective" if own_cost <= java_cost + slack else "PSLPY IS WORSE"
+    known = misread(case)
+    return f"Java is worse: it drops {min(known)}" if known else "JAVA IS WORSE"
+
+
+def main(models=400, first=0):
+    warnings.simplefilter("ignore")
+    jpype.startJVM("-XX:TieredStopAtLevel=1", classpath=[pslpython.runtime.JAR_PATH])
+    outcomes = defaultdict(list)
+    with tempfile.TemporaryDirectory() as folder:
+        for seed in range(first, first + models):
+            case = random_case(seed, faulty=seed % 3 == 0, options=True, java=True)
+            ours, java = own_values(case, Path(folder)), java_values(case)
+            outcome = verdict(case, ours, java)
+            outcomes[outcome].append(seed)
+            if outcome.isupper():
+                refusals = [answer for answer in (ours, java) if isinstance(answer, str)]
+                print(f"seed {seed}: {outcome}", case.text, *refusals, sep="\n", file=sys.stderr)
+    print_table(
+        [
+            {"outcome": outcome, "models": len(seeds), "first seeds": seeds[:5]}
+            for outcome, seeds in sorted(outcomes.items(), key=lambda item: -len(item[1]))
+        ]
+    )
+    return any(outcome.isupper() for outcome in outcomes)
+
+
+if __name__ == "__main__":
+    sys.exit(main(*map(int, sys.argv[1:])))
