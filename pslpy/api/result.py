@@ -4,19 +4,29 @@ import os
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 from pslpy.api.calls import timed
 from pslpy.data.output import Atoms, write_atoms
 from pslpy.errors import PSLError, suggest
-from pslpy.grounding.program import Weights
-from pslpy.inference.problem import Problem
+from pslpy.grounding.program import GroundProgram, Weights
 from pslpy.inference.solution import Solution
 from pslpy.reporting.scoring import Metrics, Scorer
-from pslpy.reporting.text import aligned
+from pslpy.reporting.text import aligned, frame_of
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from pslpy.api.inspector import Inspector
+    from pslpy.reporting.explanation import Explanation
+    from pslpy.reporting.overview import Overview
+
+
+class Solved(Protocol):
+    """A program in any solver's layout."""
+
+    @property
+    def program(self) -> GroundProgram: ...
 
 
 class Result:
@@ -24,7 +34,7 @@ class Result:
 
     def __init__(
         self,
-        problem: Problem,
+        problem: Solved,
         weights: Weights,
         solution: Solution,
         message: str,
@@ -84,6 +94,57 @@ class Result:
         """Write a file for each predicate, as `tsv` or `parquet`: all of them, or none."""
         with timed(self.seconds, "write"):
             return write_atoms(self._database.store, folder, self._tables, format)
+
+    @property
+    def rules(self) -> "pd.DataFrame":
+        """For each rule: its groundings' `count`, `violated_share` and total `penalty`."""
+        from pslpy.reporting.answer import rule_columns
+
+        return frame_of(rule_columns(self._inspector.answer))
+
+    def groundings(
+        self,
+        rule: int | None = None,
+        atom: str | None = None,
+        violated: bool | None = None,
+        limit: int | None = None,
+    ) -> "pd.DataFrame":
+        """The groundings that pass every filter, the most violated first."""
+        return self._inspector.groundings(rule, atom, violated, limit)
+
+    def explain(self, atom: str, depth: int = 1, *, top: int = 5) -> "Explanation":
+        """What pushes `atom` up and down, with the `top` groundings on each side spelt out.
+
+        Each further `depth` also explains the targets in the groundings spelt out so far.
+        """
+        return self._inspector.explain(atom, depth, top)
+
+    def report(self, path: str | os.PathLike[str]) -> Path:
+        """Write one self-contained HTML page about this result."""
+        from pslpy.reporting.html import check_page_path, write_report
+        from pslpy.reporting.overview import highlights
+
+        target = check_page_path(path)
+        write_report(target, self._overview(), highlights(self._inspector.answer))
+        return target
+
+    def _repr_html_(self) -> str:
+        from pslpy.reporting.html import render
+
+        return render("result", run=self._overview())
+
+    def _overview(self) -> "Overview":
+        from pslpy.reporting.overview import overview
+
+        return overview(self._inspector.answer, self.summary(), self._solution.history)
+
+    @cached_property
+    def _inspector(self) -> "Inspector":
+        from pslpy.api.inspector import Inspector
+        from pslpy.reporting.answer import Answer
+
+        values, duals = self._solution.values, self._solution.restart.duals
+        return Inspector(Answer(self._problem.program, self._weights, values, duals))
 
     @cached_property
     def _tables(self) -> dict[str, Atoms]:

@@ -42,8 +42,8 @@ def build_parser() -> ArgumentParser:
             own.add_argument(flag, *["--output"] * (flag == "-o"), **_FLAGS[flag])
         return own
 
-    reading = ("model", "--data", "--json", "--threads")
-    solving = (*reading, "--method", "--seed")
+    reading = ("model", "--data", "--json", "--seed", "--threads")
+    solving = (*reading, "--method")
     writing = ("-o", "--format", "--report")
     command("infer", "find the most probable values of the targets", *solving, *writing)
 
@@ -56,6 +56,27 @@ def build_parser() -> ArgumentParser:
     summary = "learn and infer, as Java PSL would with a config"
     run = command("run", summary, "--json", "--seed", "--threads", *writing)
     run.add_argument("config", metavar="CONFIG", help="a Java PSL config (.json, .yaml)")
+
+    command("check", "find every fault and the size of the grounding, without solving", *reading)
+
+    ground = command("ground", "list the groundings", *solving)
+    ground.add_argument("--rule", type=int, metavar="N", help="only this rule's, counting from 0")
+    ground.add_argument("--atom", metavar="ATOM", help="only those that hold this atom")
+    ground.add_argument("--solve", action="store_true", help="add their distances and forces")
+    ground.add_argument("--violated", action="store_true", help="solve, and keep the violated ones")
+    ground.add_argument("--limit", type=int, metavar="N", help="default: 100 on a terminal")
+
+    explain = command("explain", "show what pushes an atom up and down", *solving, "--report")
+    explain.add_argument("atom", metavar="ATOM", help="as in 'Trusts(ann, bob)'")
+    explain.add_argument(
+        "--depth", type=int, default=1, metavar="N", help="2 also explains the targets it shows"
+    )
+    explain.add_argument(
+        "--top", type=int, default=5, metavar="N", help="groundings shown on each side (default 5)"
+    )
+
+    evaluate = command("evaluate", "score saved predictions against the truth", *reading)
+    evaluate.add_argument("folder", metavar="FOLDER", help="as written by pslpy infer -o")
 
     example = command("example", "list the bundled models, or copy one into a folder")
     example.add_argument("name", nargs="?", metavar="NAME")

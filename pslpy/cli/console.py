@@ -11,7 +11,7 @@ _BAR = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}{postfix}"
 
 class Console:
     def __init__(self) -> None:
-        self._warned: set[str] = set()
+        self.warnings: list[str] = []
         self._lock = threading.RLock()
         self._phase, self._began = "", 0.0
         self._bar: Any = None
@@ -21,8 +21,8 @@ class Console:
         print(text, file=sys.stderr)
 
     def warn(self, message: str) -> None:
-        if message not in self._warned:
-            self._warned.add(message)
+        if message not in self.warnings:
+            self.warnings.append(message)
             self.note(f"warning: {message}")
 
     def progress(self, phase: str, share: float | None, note: str) -> None:

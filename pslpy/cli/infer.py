@@ -14,11 +14,12 @@ if TYPE_CHECKING:
     from pslpy.reporting.scoring import Metrics
 
 UNSOLVED = 3
-_TERMINAL_ROWS = 100
+TERMINAL_ROWS = 100
 
 
 def run(arguments: Namespace, console: Console) -> int:
     warnings.simplefilter("ignore", UnsolvedWarning)  # `conclude` makes it an error
+    check_report(arguments)
     result = pslpy.load(arguments.model).infer(
         arguments.data,
         method=arguments.method,
@@ -28,7 +29,21 @@ def run(arguments: Namespace, console: Console) -> int:
         threads=arguments.threads,
         progress=console.progress,
     )
+    return finish(result, arguments, console)
+
+
+def check_report(arguments: Namespace) -> None:
+    """Refuse a page that cannot be written now, before the long work."""
+    if arguments.report is not None:
+        from pslpy.reporting.html import check_page_path
+
+        check_page_path(arguments.report)
+
+
+def finish(result: "pslpy.Result", arguments: Namespace, console: Console) -> int:
     console.clear()
+    if arguments.report is not None:
+        result.report(arguments.report)
     if arguments.json:
         print(json.dumps(result.summary()))
     elif result.status != "infeasible":
@@ -39,7 +54,7 @@ def run(arguments: Namespace, console: Console) -> int:
 def show(result: "pslpy.Result", *, values: bool) -> None:
     for name in result if values else ():
         print(
-            name, result.table(name, _TERMINAL_ROWS if sys.stdout.isatty() else None), "", sep="\n"
+            name, result.table(name, TERMINAL_ROWS if sys.stdout.isatty() else None), "", sep="\n"
         )
     print(
         f"{result.status}: objective {result.objective:.6g}, {result.variables:,} variables,"

@@ -62,18 +62,22 @@ def _write(store: Store, path: Path, atoms: Atoms, format: str) -> None:
     )
 
 
-def check_writable(
-    store: Store, folder: str | os.PathLike[str], arguments: Iterable[Ints], format: str = "tsv"
-) -> None:
-    """Refuse now what `write_atoms` would refuse after the solve. Nothing is created."""
-    if format not in _ENDINGS:
-        raise PSLError(f"there is no format {shown(format)}", fix=suggest(format, _ENDINGS))
+def check_folder(folder: str | os.PathLike[str]) -> None:
     path = Path(folder).absolute()
     nearest = next(part for part in (path, *path.parents) if os.path.lexists(part))
     if not nearest.is_dir():
         raise PSLError(f"cannot write to {folder}: {nearest} is not a folder")
     if not os.access(nearest, os.W_OK | os.X_OK):
         raise PSLError(f"cannot write to {folder}: permission denied")
+
+
+def check_writable(
+    store: Store, folder: str | os.PathLike[str], arguments: Iterable[Ints], format: str = "tsv"
+) -> None:
+    """Refuse now what `write_atoms` would refuse after the solve. Nothing is created."""
+    if format not in _ENDINGS:
+        raise PSLError(f"there is no format {shown(format)}", fix=suggest(format, _ENDINGS))
+    check_folder(folder)
     textual = [codes for codes in arguments if format == "tsv" and codes.min(initial=0) < 0]
     if not textual:
         return

@@ -1,30 +1,33 @@
 """Messages about faults that only show once the rules meet the data."""
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
+from pslpy.arrays import Flags
 from pslpy.errors import PSLError, warn
 from pslpy.grounding.database import Database
 from pslpy.grounding.folding import fold
+from pslpy.grounding.idle import why_idle
 from pslpy.grounding.joins import needs_unlisted, whole_join
+from pslpy.grounding.lookups import matches
 from pslpy.grounding.names import atom_text, atom_texts, constant_text, rule_text, some
 from pslpy.grounding.program import Block, GroundProgram
 from pslpy.grounding.provenance import find_groundings
-from pslpy.grounding.shards import shards_of
 from pslpy.grounding.sql import ABSENT
 from pslpy.language.model import Variable
 
 _EXAMPLES = 3
 _ATOMS_SHOWN = 8
+_RULES_SHOWN = 5
 
 
 def unlisted_error(database: Database, index: int) -> PSLError:
     """Names an open atom that rule `index` needs, and that is neither observed nor a target."""
     rule, shared = database.model.rules[index], whole_join(database, index)
     (member,) = shared.members
-    pieces = (found for shard in shards_of(shared.join) for found in shard.run(database.store))
-    for found in pieces:
+    for found in matches(shared.join, database.store, pinned=False):
         if (needed := needs_unlisted(database, member, found.ids)) is not None:
             break
     assert needed is not None
@@ -48,14 +51,20 @@ def unlisted_error(database: Database, index: int) -> PSLError:
 
 def broken_message(program: GroundProgram) -> str:
     """Names the hard rules that the observations alone break, with examples."""
-    database, lines = program.database, []
-    for index in sorted({block.rule for block in program.broken}):
-        count = sum(block.size for block in program.broken if block.rule == index)
-        rule = database.model.rules[index]
-        times = "once" if count == 1 else f"{count:,} times"
-        lines += [f"{rule.span.place}: the observations alone break this hard rule, {times}"]
-        lines += [f"    {rule_text(rule)}", *_broken_examples(database, index)]
-    return "\n".join(lines)
+    counts: Counter[int] = Counter()
+    for block in program.broken:
+        counts[block.rule] += block.size
+    return "\n".join(str(broken_error(program.database, *pair)) for pair in sorted(counts.items()))
+
+
+def broken_error(database: Database, index: int, count: int) -> PSLError:
+    rule = database.model.rules[index]
+    times = "once" if count == 1 else f"{count:,} times"
+    return PSLError(
+        f"the observations alone break this hard rule, {times}",
+        place=rule.span.place,
+        excerpt="\n".join([f"    {rule_text(rule)}", *_broken_examples(database, index)]),
+    )
 
 
 def _broken_examples(database: Database, index: int) -> list[str]:
@@ -98,13 +107,37 @@ def conflict_message(database: Database, blocks: Sequence[Block]) -> str:
 
 
 def warn_of_idle_parts(program: GroundProgram) -> None:
-    """Say which targets no grounding mentions."""
-    database = program.database
-    idle = np.flatnonzero(~program.mentioned)
+    warn_of_idle_rules(program.database, program.counts, {b.rule for b in program.broken})
+    warn_of_idle_targets(program.database, program.mentioned)
+
+
+def warn_of_idle_rules(database: Database, counts: Sequence[int], told: Collection[int]) -> None:
+    """Say why rules have no groundings, but for those whose fault is `told` elsewhere."""
+    rules = database.model.rules
+    idle = [
+        index
+        for index, rule in enumerate(rules)
+        if not counts[index] and index not in told and rule.repeats is None and not rule.implied
+    ]
+    if not idle:
+        return
+    lines = [
+        "a rule has no groundings" if len(idle) == 1 else f"{len(idle):,} rules have no groundings"
+    ]
+    for index in idle[:_RULES_SHOWN]:
+        rule = rules[index]
+        lines += [f"  {rule.span.place}: {rule_text(rule)}", f"      {why_idle(database, index)}"]
+    if rest := [str(index) for index in idle[_RULES_SHOWN:]]:
+        lines += [f"  and so for the rules numbered {some(rest[:20], len(rest))}"]
+    warn("\n".join(lines))
+
+
+def warn_of_idle_targets(database: Database, mentioned: Flags) -> None:
+    idle = np.flatnonzero(~mentioned)
     if len(idle):
-        examples = some(atom_texts(database, idle[:_EXAMPLES].tolist()), len(idle))
+        examples = some(atom_texts(database, idle[:_EXAMPLES]), len(idle))
         outcome = "keep the value in their row, or 0" if database.dataset.java else "get 0"
         warn(
-            f"{len(idle):,} of {program.variable_count:,} targets are in no grounding that can be"
+            f"{len(idle):,} of {len(mentioned):,} targets are in no grounding that can be"
             f" violated, and {outcome}: {examples}"
         )

@@ -1,0 +1,117 @@
+"""Finds every fault of a model on some data, by grounding it and keeping only the counts."""
+
+from collections import Counter
+from collections.abc import Callable, Collection
+from typing import NamedTuple
+
+import numpy as np
+
+from pslpy.api.definition import Loaded
+from pslpy.api.program import check_has_targets
+from pslpy.errors import PSLError, warn
+from pslpy.grounding.database import Database
+from pslpy.grounding.faults import broken_error, warn_of_idle_rules, warn_of_idle_targets
+from pslpy.grounding.grounder import Part, assemble, bytes_needed, ground_parts
+from pslpy.grounding.limits import Allowance
+from pslpy.grounding.names import rule_text
+from pslpy.inference.rewards import linear_rewards
+from pslpy.language.model import Mode
+from pslpy.progress import Progress
+from pslpy.reporting.check import Check, RuleSize
+from pslpy.reporting.scoring import Scorer
+
+# Beside the groundings; measured as the peak size of whole runs.
+_BASE_BYTES, _ATOM_BYTES, _VARIABLE_BYTES = 170_000_000, 80, 200
+
+
+class _Count(NamedTuple):
+    rule: int
+    potentials: int = 0
+    bytes: int = 0
+    broken: int = 0
+    fault: PSLError | None = None
+
+
+def check_model(load: Callable[[], Loaded], progress: Progress) -> Check:
+    try:
+        loaded = load()
+        database = loaded.database()
+        check_has_targets(loaded, database)
+    except PSLError as error:
+        return Check(error.faults)
+    rules = database.model.rules
+    counter = _Counter(loaded, database, progress)
+    counts, stopped = counter.count_all()
+    potentials, sizes, broken = Counter[int](), Counter[int](), Counter[int]()
+    refused = {}
+    for count in counts:
+        potentials[count.rule] += count.potentials
+        sizes[count.rule] += count.bytes
+        broken[count.rule] += count.broken
+        if count.fault:
+            refused[count.rule] = count.fault
+
+    faults = [*stopped.items(), *refused.items()]
+    for index, times in (+broken).items():
+        if loaded.dataset.java:
+            warn(str(broken_error(database, index, times)))
+        else:
+            faults.append((index, broken_error(database, index, times)))
+    warn_of_idle_rules(database, [potentials[at] for at in range(len(rules))], {*stopped, *+broken})
+    if not stopped:
+        warn_of_idle_targets(database, counter.mentioned)
+    Scorer(database, loaded.evaluations)  # warns of truth that matches no atom
+
+    rows = [
+        RuleSize(
+            at, rule_text(rule), *((None, None) if at in stopped else (potentials[at], sizes[at]))
+        )
+        for at, rule in enumerate(rules)
+    ]
+    atoms = _ATOM_BYTES * len(database.known) + _VARIABLE_BYTES * database.variable_count
+    return Check(
+        tuple(f for _, error in sorted(faults, key=lambda pair: pair[0]) for f in error.faults),
+        tuple(rows),
+        database.variable_count,
+        _BASE_BYTES + atoms + sizes.total(),
+    )
+
+
+class _Counter:
+    def __init__(self, loaded: Loaded, database: Database, progress: Progress) -> None:
+        self._loaded, self._database, self._progress = loaded, database, progress
+        self._convex = database.model.modes.get("infer", Mode("admm")).name == "admm"
+        self.mentioned = np.zeros(database.variable_count, bool)
+
+    def count_all(self) -> tuple[list[_Count], dict[int, PSLError]]:
+        """The counts of the parts, and the fault of each rule that could not be grounded."""
+        indices = range(len(self._database.model.rules))
+        try:
+            return self._count(indices), {}
+        except PSLError as error:
+            together = error
+        # One fault stops all the rules that are grounded together.
+        counts, stopped = [], {}
+        for index in indices:
+            try:
+                counts += self._count([index])
+            except PSLError as error:
+                stopped[index] = error
+        return counts, stopped or {len(indices): together}
+
+    def _count(self, only: Collection[int]) -> list[_Count]:
+        return ground_parts(self._database, self._measure, Allowance(), self._progress, only=only)
+
+    def _measure(self, part: Part) -> _Count:
+        block, rule = part.block, self._database.model.rules[part.block.rule]
+        if not block.variables.shape[1]:
+            return _Count(block.rule, broken=block.size * rule.hard)
+        self.mentioned[block.variables.ravel()] = True
+        count = _Count(block.rule, block.size, bytes_needed(block))
+        if self._convex and (rule.per or (rule.weight or 0) < 0):
+            program = assemble(self._database, [part])
+            try:
+                linear_rewards(program, self._loaded.weights(program))
+            except PSLError as fault:
+                return count._replace(fault=fault)
+        return count

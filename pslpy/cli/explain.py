@@ -1,0 +1,28 @@
+"""`pslpy explain`."""
+
+import json
+import warnings
+from argparse import Namespace
+
+import pslpy
+from pslpy.cli.console import Console
+from pslpy.cli.infer import check_report, conclude
+from pslpy.errors import UnsolvedWarning
+
+
+def run(arguments: Namespace, console: Console) -> int:
+    warnings.simplefilter("ignore", UnsolvedWarning)
+    check_report(arguments)
+    model = pslpy.load(arguments.model)
+    program = model.ground(arguments.data, threads=arguments.threads, progress=console.progress)
+    program._unsolved().columns(None, arguments.atom, None, 0)  # a typo should cost no solve
+    result = program.solve(method=arguments.method, seed=arguments.seed, progress=console.progress)
+    explanation = result.explain(arguments.atom, arguments.depth, top=arguments.top)
+    console.clear()
+    if arguments.report is not None:
+        result.report(arguments.report)
+    if arguments.json:
+        print(json.dumps({"status": result.status} | explanation.summary()))
+    else:
+        print(explanation)
+    return conclude(result, console)

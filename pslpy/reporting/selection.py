@@ -1,0 +1,178 @@
+"""Chooses groundings by rule, atom or violation, as arrays. No text is made here."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from pslpy.arrays import Flags, Floats, Ints, Longs
+from pslpy.data.keys import find_rows, group_rows, row_keys
+from pslpy.grounding.folding import Groundings, fold
+from pslpy.grounding.lookups import ranges
+from pslpy.grounding.names import atom_tables
+from pslpy.grounding.provenance import find_groundings, groundings_on
+from pslpy.reporting.answer import VIOLATED, Answer, distance
+from pslpy.reporting.forces import Slopes, plain_slopes
+
+
+@dataclass(frozen=True, eq=False)
+class Selection:
+    """Groundings of any rules. Each has a run of entries, in the order of its rule's terms."""
+
+    rules: Ints
+    weights: Floats
+    distances: Floats
+    slopes: Floats
+    constants: Floats  # d, less all its entries
+    substitution: Ints  # (variables, rows), padded to the most that any rule has
+    widths: Longs  # the entries of each row
+    atoms: Ints  # (entries,)
+    coefficients: Floats  # (entries,)
+
+    def __len__(self) -> int:
+        return len(self.rules)
+
+    @cached_property
+    def starts(self) -> Longs:
+        return np.cumsum(self.widths) - self.widths
+
+    @cached_property
+    def rows(self) -> Longs:
+        """The row of each entry."""
+        return np.repeat(np.arange(len(self)), self.widths)
+
+    def take(self, rows: Longs) -> "Selection":
+        entries = ranges(self.starts[rows], self.widths[rows])
+        by_row = [array.take(rows, axis=-1) for array in self._arrays()[:-2]]
+        return Selection(*[*by_row, self.atoms[entries], self.coefficients[entries]])
+
+    def _arrays(self) -> list[np.ndarray]:
+        return [getattr(self, name) for name in self.__match_args__]
+
+
+def select(
+    answer: Answer,
+    *,
+    rule: int | None = None,
+    atoms: Ints | None = None,
+    violated: bool | None = None,
+    limit: int | None = None,
+) -> Selection:
+    """The groundings that pass every filter: the most violated first, if `answer` is solved."""
+    solved = answer.duals is not None
+    counts = answer.program.counts
+    rules = [at for at, count in enumerate(counts) if count and rule in (None, at)]
+    if solved and atoms is None and limit is not None and limit < sum(counts[at] for at in rules):
+        rules, atoms = _near_worst(answer, rules, violated, limit)
+    on_targets = atoms is not None and bool((atoms < len(answer.values)).all())
+    slopes = Slopes(answer, atoms if on_targets else None) if answer.duals else None
+    parts, size = [_nothing(answer)], 0
+    for index, groundings, wanted in _candidates(answer, rules, atoms):
+        parts.append(_chosen(answer, index, groundings, wanted, violated, slopes))
+        size += len(parts[-1])
+        if not solved and limit is not None and size >= limit:
+            break
+    arrays = zip(*(part._arrays() for part in parts), strict=True)
+    whole = Selection(*(np.concatenate(column, axis=-1) for column in arrays))
+    order = np.argsort(-whole.distances, kind="stable") if solved else np.arange(size)
+    return whole.take(order[:limit])
+
+
+def _passes(distances: Floats, violated: bool | None) -> Flags:
+    return np.ones(len(distances), bool) if violated is None else (distances > VIOLATED) == violated
+
+
+def _near_worst(
+    answer: Answer, rules: Sequence[int], violated: bool | None, limit: int
+) -> tuple[list[int], Ints]:
+    """The rules of the most violated groundings, and a variable of each, to find them by."""
+    found, among = [np.empty((3, 0))], set(rules)
+    for block, distances in zip(answer.program.blocks, answer.distances, strict=True):
+        if block.rule in among:
+            rows = np.flatnonzero(_passes(distances, violated))
+            rows = rows[_largest(distances[rows], limit)]
+            owners = np.full(len(rows), block.rule)
+            found.append(np.stack([distances[rows], owners, block.variables[rows, 0]]))
+    worst = np.concatenate(found, axis=1)
+    _, owners, variables = worst[:, _largest(worst[0], limit)].astype(np.int32)
+    return sorted(set(owners.tolist())), variables
+
+
+def _largest(values: Floats, count: int) -> Longs:
+    return (
+        np.argpartition(-values, count)[:count] if count < len(values) else np.arange(len(values))
+    )
+
+
+def _candidates(
+    answer: Answer, rules: Sequence[int], atoms: Ints | None
+) -> Iterator[tuple[int, Groundings, Flags]]:
+    database = answer.database
+    tables = None if atoms is None else atom_tables(database, atoms)
+    for index in rules:
+        if tables is None:
+            for groundings in find_groundings(database, index):
+                yield index, groundings, np.ones(len(groundings), bool)
+        elif tables:
+            yield from ((index, *found) for found in groundings_on(database, index, tables))
+
+
+def _nothing(answer: Answer) -> Selection:
+    ints, floats = np.empty(0, np.int32), np.empty(0)
+    substitution = np.empty((answer.most_variables, 0), np.int32)
+    widths = np.empty(0, np.int64)
+    return Selection(ints, floats, floats, floats, floats, substitution, widths, ints, floats)
+
+
+def _chosen(
+    answer: Answer,
+    index: int,
+    groundings: Groundings,
+    wanted: Flags,
+    violated: bool | None,
+    slopes: Slopes | None,
+) -> Selection:
+    """Those of `wanted` that are potentials of the program, by their constants."""
+    rule, size = answer.program.rules[index], len(groundings)
+    weights, distances, own_slopes = np.zeros((3, size))
+    kept = np.zeros(size, bool)
+    for block, rows in fold(answer.database, index, groundings):
+        if not block.variables.shape[1]:
+            continue
+        distances[rows] = distance(rule, block.linear(answer.values))
+        passed = np.flatnonzero(wanted[rows] & _passes(distances[rows], violated))
+        if not len(passed):
+            continue
+        block, rows = block.take(passed), rows[passed]
+        if rule.per:
+            keys = groundings.substitution[[rule.variables.index(name) for name in rule.per]]
+            slots = find_rows(answer.program.keys[index], keys.take(rows, axis=1))
+            block = block._replace(slots=slots.astype(np.int32))
+        kept[rows], weights[rows] = True, block.weights(answer.weights)
+        own_slopes[rows] = slopes.of(block) if slopes else plain_slopes(answer, block)[0]
+    substitution = np.zeros((answer.most_variables, size), np.int32)
+    substitution[: len(rule.variables)] = groundings.substitution
+    entries = np.argsort(groundings.rows, kind="stable")
+    every = Selection(
+        np.full(size, index, np.int32),
+        weights,
+        distances,
+        own_slopes,
+        groundings.constants,
+        substitution,
+        np.bincount(groundings.rows, minlength=size),
+        groundings.atoms[entries],
+        groundings.coefficients[entries],
+    )
+    order = np.argsort(row_keys(groundings.substitution)[0], kind="stable")
+    return every.take(order[kept[order]])
+
+
+def forces_on(selection: Selection, variables: Ints) -> tuple[Ints, Longs, Floats]:
+    """For each of `variables` in each grounding that holds it: the variable, row and force."""
+    entries = np.flatnonzero(np.isin(selection.atoms, variables))
+    pairs, pair = group_rows(np.stack([selection.atoms[entries], selection.rows[entries]]))
+    factors = np.bincount(pair, selection.coefficients[entries], pairs.shape[1])
+    rows = pairs[1].astype(np.int64)
+    return pairs[0], rows, 0.0 - selection.slopes[rows] * factors
