@@ -13,8 +13,7 @@ from pslpy.grounding.database import Database, Listed
 from pslpy.grounding.folding import Folded, fold
 from pslpy.grounding.grounder import Part, is_live, part_of
 from pslpy.grounding.joins import whole_join
-from pslpy.grounding.lookups import look_up
-from pslpy.grounding.shards import shards_of
+from pslpy.grounding.lookups import matches
 from pslpy.grounding.sums import ground_sum, has_sum
 from pslpy.grounding.tables import Relation
 from pslpy.language.model import Atom, leaves
@@ -107,8 +106,6 @@ def _folded_within(
             yield folded, list(groundings.substitution)
         return
     shared = whole_join(database, index, [pin])
-    near = look_up(shared.join)
-    shards = shards_of(shared.join) if near is None else []
-    for found in [near] if near else (f for shard in shards for f in shard.run(database.store)):
+    for found in matches(shared.join, database.store):
         for folded in fold_columns(database, shared, found):
             yield folded, found.substitution
