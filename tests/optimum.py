@@ -5,9 +5,9 @@ import numpy as np
 from scipy import sparse
 
 
-def optimum(case):
+def optimum(case, without=()):
     """The least objective, or None if the hard rules contradict each other."""
-    groundings = [g for g in case.groundings if g.coefficients]
+    groundings = [g for g in case.groundings if g.coefficients and g not in without]
     if not groundings:
         return 0.0
     column = {atom: at for at, atom in enumerate(case.world.variables)}

@@ -33,8 +33,8 @@ class Case:
 
     @cached_property
     def groundings(self):
-        """Raises twin.Refusal if the run must be refused."""
-        return twin.ground(self.rules, self.world)
+        """Those that can be violated. Raises twin.Refusal if the run must be refused."""
+        return [g for g in twin.ground(self.rules, self.world) if g.violable]
 
     @cached_property
     def refusal(self):

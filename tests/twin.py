@@ -96,7 +96,7 @@ class Refusal(Exception):
 
 
 def ground(rules, world):
-    """Every grounding that can be violated, with or without a target in it."""
+    """Every grounding, with or without a target in it."""
     found, seen = [], set()
     for index, rule in enumerate(rules):
         identity = (frozenset(rule.clause), rule.squared, rule.weight is None, frozenset(rule.per))
@@ -109,7 +109,7 @@ def ground(rules, world):
             if form is not None:
                 folded = _folded(*form, world)
                 found.append(Grounding(index, substitution, *folded, rule.relation == "=", form[1]))
-    return [grounding for grounding in found if grounding.violable]
+    return found
 
 
 def variables_of(literals):

@@ -8,7 +8,8 @@ import numpy as np
 
 from pslpy.arrays import Flags, Ints
 from pslpy.grounding.database import Database
-from pslpy.grounding.sql import ABSENT, Check, Join
+from pslpy.grounding.planner import plan_join
+from pslpy.grounding.sql import ABSENT, Check, Join, unified
 from pslpy.grounding.tables import UNIT, Relation, Slot
 from pslpy.language.model import Rule, Term
 
@@ -49,8 +50,12 @@ def share_joins(database: Database, indices: Iterable[int]) -> list[SharedJoin]:
         families.setdefault((atoms, guards, rule.hard), []).append(index)
     joins = []
     for family in families.values():
-        groups = [family] if _can_share(database, family) else [[index] for index in family]
-        joins += [_shared_join(database, group, whole=False) for group in groups]
+        own = [_shared_join(database, [index], whole=False) for index in family]
+        if len(family) > 1 and _can_share(database, family):
+            # What the rules have in common may be a cross product that each of them avoids.
+            shared = _shared_join(database, family, whole=False)
+            own = [shared] if _cost(shared) <= sum(map(_cost, own)) else own
+        joins += own
     return joins
 
 
@@ -115,6 +120,10 @@ def _common(database: Database, rules: list[Rule], *, in_body: bool = False) -> 
 
 def _zero_satisfies(rule: Rule, term: Term) -> bool:
     return rule.logical and term.coefficient == 1
+
+
+def _cost(shared: SharedJoin) -> float:
+    return plan_join(unified(shared.join).required).cost
 
 
 def _can_share(database: Database, family: list[int]) -> bool:

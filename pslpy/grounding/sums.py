@@ -9,10 +9,19 @@ from pslpy.data.keys import group_rows
 from pslpy.grounding.conditions import fetch_all, satisfying
 from pslpy.grounding.counting import count_kept
 from pslpy.grounding.database import Database
-from pslpy.grounding.folding import Groundings
+from pslpy.grounding.folding import Groundings, is_variable
 from pslpy.grounding.sql import Join
-from pslpy.grounding.tables import Relation, numbered
-from pslpy.language.model import And, Atom, Cardinality, Coefficient, Operation, Rule, leaves
+from pslpy.grounding.tables import Relation, Table, numbered
+from pslpy.language.model import (
+    And,
+    Atom,
+    Cardinality,
+    Coefficient,
+    Condition,
+    Operation,
+    Rule,
+    leaves,
+)
 
 _OPERATIONS = {
     "+": np.add,
@@ -28,7 +37,10 @@ def has_sum(rule: Rule) -> bool:
     return any(term.atom.summed for term in rule.terms)
 
 
-def ground_sum(database: Database, rule: Rule, within: Sequence[Relation] = ()) -> Groundings:
+def ground_sum(
+    database: Database, rule: Rule, within: Sequence[Relation] = (), *, totals: bool = False
+) -> Groundings:
+    """With `totals`, observed summands go into the constants, and are not listed as entries."""
     _check_filters(database, rule)
     plain = [term for term in rule.terms if not term.atom.summed]
     sums = [term for term in rule.terms if term.atom.summed]
@@ -51,15 +63,23 @@ def ground_sum(database: Database, rule: Rule, within: Sequence[Relation] = ()) 
     }
     counts = {}
     has_atoms = np.full(size, bool(plain))
+    observed = [np.zeros(size) for _ in plain]
     for term in sums:
-        *values, rows, ids = _summands(database, rule, heads, term.atom)
-        entries.append((rows.astype(np.int64), ids))
+        # Groundings that differ only in variables which this sum does not use share its summands.
+        filters = And(tuple(part for name, part in rule.filters if name in term.atom.summed))
+        cases, case = _cases(heads, And((term.atom, filters)))
+        base = Join((cases, database.relation(term.atom)), variables=term.atom.summed, ids=(0, 1))
+        *values, owners, ids = satisfying(database, filters, base, rule.span)
+        listed = is_variable(database, ids) | (not totals)
+        known = database.known[ids] * ~listed
+        observed.append(np.bincount(owners, known, len(cases.table))[case])
+        entries.append(_spread(database, rule, case, owners[listed], ids[listed]))
         if database.atoms[term.atom.predicate].open:
-            has_atoms[rows] = True
+            has_atoms |= np.bincount(owners, minlength=len(cases.table))[case] > 0
             for name, column in zip(term.atom.summed, values, strict=True):
                 if name in counted:
-                    owners = group_rows(np.stack([rows, column]))[0][0]
-                    counts[name] = np.bincount(owners, minlength=size)
+                    distinct = group_rows(np.stack([owners, column]))[0][0]
+                    counts[name] = np.bincount(distinct, minlength=len(cases.table))[case]
         elif rule.hard or counted:
             sizes = {
                 n: _closed_count(database, rule, heads, term.atom, n) for n in term.atom.summed
@@ -71,6 +91,7 @@ def ground_sum(database: Database, rule: Rule, within: Sequence[Relation] = ()) 
     # With every summand filtered away and no other atom, there is nothing to hold the rule to.
     factors = [_evaluate(term.coefficient, counts, has_atoms) for term in plain + sums]
     constants = _evaluate(rule.constant, counts, has_atoms) * has_atoms
+    constants += sum(factor * total for factor, total in zip(factors, observed, strict=True))
     return Groundings(
         substitution,
         constants,
@@ -109,11 +130,26 @@ def _without_summed(database: Database, atom: Atom) -> Relation:
     return Relation(numbered(_matching(database, atom, kept)), tuple(slots[at] for at in kept))
 
 
-def _summands(database: Database, rule: Rule, heads: Relation, atom: Atom) -> Ints:
-    """For each listed summand that the filters keep: its summed values, grounding and id."""
-    filters = And(tuple(condition for name, condition in rule.filters if name in atom.summed))
-    base = Join((heads, database.relation(atom)), variables=atom.summed, ids=(0, 1))
-    return satisfying(database, filters, base, rule.span)
+def _cases(heads: Relation, condition: Condition) -> tuple[Relation, Longs]:
+    """The distinct values of the variables that `condition` uses, and each grounding's row."""
+    mentioned = {variable for leaf in leaves(condition) for variable in leaf.variables}
+    used = [at for at, variable in enumerate(heads.slots) if variable in mentioned]
+    if len(used) == len(heads.slots):
+        return heads, np.arange(len(heads.table))
+    distinct, case = group_rows(heads.table.arguments[used])
+    return Relation(numbered(distinct), tuple(heads.slots[at] for at in used)), case
+
+
+def _spread(
+    database: Database, rule: Rule, case: Longs, owners: Ints, ids: Ints
+) -> tuple[Longs, Ints]:
+    """The summands `ids` of the cases `owners`, as (grounding, id) for each grounding's case."""
+    if np.array_equal(case, np.arange(len(case))):
+        return owners.astype(np.int64), ids
+    groundings = Relation(numbered(np.array([case, np.arange(len(case))], np.int32)), ("c", "g"))
+    summands = Relation(Table(np.stack([owners, ids]), ids), ("c", "atom"))
+    rows, atoms = fetch_all(database, Join((groundings, summands), ids=(0, 1)), rule.span)
+    return rows.astype(np.int64), atoms
 
 
 def _closed_count(database: Database, rule: Rule, heads: Relation, atom: Atom, name: str) -> Longs:
@@ -122,10 +158,7 @@ def _closed_count(database: Database, rule: Rule, heads: Relation, atom: Atom, n
     condition = dict(rule.filters).get(name)
     if condition is None or not len(heads.table):
         return np.full(len(heads.table), len(values))
-    mentioned = {variable for leaf in leaves(condition) for variable in leaf.variables}
-    used = [at for at, variable in enumerate(rule.variables) if variable in mentioned]
-    distinct, case = group_rows(heads.table.arguments[used])
-    cases = Relation(numbered(distinct), tuple(heads.slots[at] for at in used))
+    cases, case = _cases(heads, condition)
     return count_kept(database, condition, cases, name, values)[case]
 
 

@@ -45,7 +45,8 @@ def shapes(n):
         return {"Next": table(people[:-1], people[1:]), "Buy.targets": table(people)}
 
     def topics():
-        return {"Tag.targets": table(people.repeat(3), np.arange(3 * n) % 300)}
+        tags = table(people.repeat(3), np.arange(3 * n) % 300)
+        return {"Tag.targets": tags, "Rated": tags}
 
     many = "\n".join(
         f"1: Tag(P, '{t}') -> Tag(P, '{t // 3 * 3 + (t + 1) % 3}')" for t in range(300)
@@ -68,6 +69,13 @@ def shapes(n):
         "earlier": ("1: Friends(A, +B) / @Max[1, |B|] <= Buy(A) {B: B % A}", social),
         "open_sum": ("Pal(A, +B) <= 1 . {B: B != A & !Blocked(A, B)}", social),
         "neighbours": ("1: Buy(+F) / @Max[1, |F|] <= Buy(P) {F: Friends(P, F)}", social),
+        "global_mean": ("1: Ad(+A) / |A| <= Buy(P)", social),
+        "topic_mean": ("1: Rated(+U, T) / |U| = Tag(P, T) ^2", topics),
+        "unshared": (
+            "1: Buy(A) & Buy(B) & Friends(A, B) -> Blocked(A, B)\n"
+            "1: Buy(A) & Buy(B) & Blocked(A, B) -> Friends(A, B)",
+            social,
+        ),
         "one_sum": ("Pal(+A, +B) <= 10 .", social),
         "ordered": ("1: Friends(A, C) & Friends(B, C) & A % B & Buy(A) -> Buy(B)", social),
         "same_term": ("1: Ad(A) & Buy(B) & A == B -> !Ad(B)", social),

@@ -16,6 +16,7 @@ import pslpython.runtime
 import pslpy
 from tests import twin
 from tests.bench.harness import print_table
+from tests.optimum import optimum
 from tests.random_models import random_case
 
 JAVA_OPTIONS = {
@@ -33,15 +34,16 @@ CLOSE = 2e-3  # what Java's 32-bit iterates reach, in the objective and on hard 
 def static_field(owner, name):
     field = jpype.JClass(f"org.linqs.psl.{owner}").class_.getDeclaredField(name)
     field.setAccessible(True)
-    return field.get(None)
+    return field
 
 
 def java_values(case):
     """Java PSL's answer, or the text of its refusal."""
-    # Cached matrices and declared predicates would otherwise outlive a run.
-    static_field("reasoner.admm.term.ADMMObjectiveTerm", "lowerTriangleCache").clear()
+    # Cached matrices, pam.throw and declared predicates would otherwise outlive a run.
+    static_field("reasoner.admm.term.ADMMObjectiveTerm", "lowerTriangleCache").get(None).clear()
+    static_field("database.PersistedAtomManagementException", "initialized").setBoolean(None, False)
     for name in case.world.arities:
-        static_field("model.predicate.Predicate", "predicates").remove(name.upper())
+        static_field("model.predicate.Predicate", "predicates").get(None).remove(name.upper())
     config = case.config
     config["options"] |= JAVA_OPTIONS
     runtime = jpype.JPackage("org").linqs.psl.runtime
@@ -67,21 +69,41 @@ def own_values(case, folder):
     return None if result.status == "infeasible" else case.values(result)
 
 
-def misread(case):
-    """The groundings that Java PSL is known to drop, or to lose a hinge of."""
-    found = []
-    for g in case.groundings:
-        rule = case.rules[g.rule]
-        if rule.clause or not g.coefficients:
-            continue
-        signs = defaultdict(set)
-        for atom, coefficient in g.entries:
-            signs[atom].add(coefficient > 0)
-        if len(g.entries) == 1 and abs(g.entries[0][1]) != 1:
-            found.append("a scaled lone atom")
-        elif any(len(signs[a]) == 2 for a in signs if a[1] in case.world.targets[a[0]]):
-            found.append("a target with both signs")
-    return found
+def target_entries(case, grounding):
+    return [(a, c) for a, c in grounding.entries if a[1] in case.world.targets[a[0]]]
+
+
+def has_both_signs(case, grounding):
+    rule, entries = case.rules[grounding.rule], target_entries(case, grounding)
+    rising, falling = ({atom for atom, c in entries if sign * c > 0} for sign in (1, -1))
+    zero = {atom for atom, c in entries if c == 0}
+    return (
+        not rule.clause and rule.weight is not None and rising & falling | zero & (rising | falling)
+    )
+
+
+def why_java_is_worse(case, java):
+    dropped = [g for g in case.groundings if has_both_signs(case, g)]
+    rest = [g for g in case.groundings if g not in dropped]
+    if dropped and twin.violation(case.rules, rest, java) <= CLOSE:
+        best = optimum(case, without=dropped)
+        if twin.objective(case.rules, rest, java) <= best + CLOSE * max(best, 1):
+            return "Java is optimal without the groundings where a target has both signs"
+    if any(g.coefficients and [abs(c) != 1 for _, c in g.entries] == [True] for g in rest):
+        return "Java is worse, and the model has a lone atom with a coefficient, which it misjudges"
+    return "JAVA IS WORSE"
+
+
+def why_java_refuses(case, message):
+    groundings = twin.ground(case.rules, case.world)
+    cancels = any(
+        atom not in g.coefficients and not case.rules[g.rule].clause
+        for g in groundings
+        for atom, _ in target_entries(case, g)
+    )
+    if cancels and "truth_value" in message:
+        return "Java computes NaN, and a target's coefficients add up to 0"
+    return "ONLY JAVA REFUSES"
 
 
 def verdict(case, ours, java):
@@ -91,7 +113,7 @@ def verdict(case, ours, java):
     if case.refusal:
         return "PSLPY ACCEPTS WHAT THE TWIN REFUSES"
     if isinstance(java, str):
-        return "ONLY JAVA REFUSES"
+        return why_java_refuses(case, java)
     judged = (case.rules, case.groundings)
     java_breaks = twin.violation(*judged, java)
     if ours is None:
@@ -102,13 +124,14 @@ def verdict(case, ours, java):
         return "PSLPY BREAKS A HARD RULE"
     if java_breaks <= CLOSE and java_cost <= own_cost + slack:
         return "same objective" if own_cost <= java_cost + slack else "PSLPY IS WORSE"
-    known = misread(case)
-    return f"Java is worse: it drops {min(known)}" if known else "JAVA IS WORSE"
+    return why_java_is_worse(case, java)
 
 
 def main(models=400, first=0):
     warnings.simplefilter("ignore")
-    jpype.startJVM("-XX:TieredStopAtLevel=1", classpath=[pslpython.runtime.JAR_PATH])
+    jpype.startJVM(
+        "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", classpath=[pslpython.runtime.JAR_PATH]
+    )
     outcomes = defaultdict(list)
     with tempfile.TemporaryDirectory() as folder:
         for seed in range(first, first + models):

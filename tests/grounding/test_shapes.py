@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import pslpy
-from pslpy.grounding import limits
+from pslpy.grounding import limits, shards
 from pslpy.grounding.planner import plan_parts
 from pslpy.grounding.tables import Relation, numbered
 
@@ -95,3 +95,26 @@ def test_a_rule_with_no_binding_atom():
 def test_a_true_atom_on_both_sides_excuses_an_unlisted_one():
     data = {"Ad": [("a",), ("b",)], "Buy.targets": [("a",)]}
     assert ground("1: Ad(P) -> Buy(P) | Ad(P)\n1: !Buy(P)", data).potentials == 1
+
+
+def test_rules_share_no_join_that_is_larger_than_their_own(monkeypatch):
+    sizes, run = [], shards.Shard.run
+    monkeypatch.setattr(
+        shards.Shard, "run", lambda *both: [sizes.append(m.size) or m for m in run(*both)]
+    )
+    text = """1: Buy(A) & Buy(B) & Up(A, B) -> Down(A, B)
+              1: Buy(A) & Buy(B) & Down(A, B) -> Up(A, B)"""
+    steps = [(n, n + 1) for n in range(999)]
+    data = {
+        "Up": steps,
+        "Down": [s[::-1] for s in steps],
+        "Buy.targets": [(n,) for n in range(1000)],
+    }
+    assert ground(text, data).potentials == sum(sizes) == 2 * 999
+
+
+def test_an_observed_sum_is_added_up_once(monkeypatch):
+    monkeypatch.setattr(limits, "memory_limit", lambda: 1e7)
+    data = {"Ad": [(n, n % 4 / 4) for n in range(4000)], "Buy.targets": [(n,) for n in range(4000)]}
+    result = pslpy.parse("1: Ad(+A) / |A| = Buy(P) ^2").infer(data)
+    np.testing.assert_allclose(result["Buy"]["value"], 0.375, atol=1e-3)
