@@ -6,6 +6,7 @@ from functools import partial
 
 from pslpy.errors import PSLError, raise_any, warn
 from pslpy.language.declarations import (
+    attach_structure,
     attach_where,
     declare_domain,
     declare_predicate,
@@ -33,6 +34,7 @@ def read_model(
     kinds = {a.type: a for p in predicates.values() for a in p.arguments if a.type}
     reader.each(partial(declare_domain, vocabulary=vocabulary, kinds=kinds), "domain")
     reader.each(partial(attach_where, vocabulary=vocabulary), "declaration")
+    reader.each(partial(attach_structure, vocabulary=vocabulary), "structure")
     reader.each(reader.rule, "weighted_rule", "hard_rule")
     reader.each(reader.method, "method")
     reader.each(reader.weights, "weights_file")

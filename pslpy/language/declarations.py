@@ -8,11 +8,12 @@ from typing import Literal, cast
 from pslpy.errors import suggest
 from pslpy.language.conditions import read_condition, unbound_variables
 from pslpy.language.kinds import canonical
-from pslpy.language.model import Argument, Atom, Predicate, leaves
+from pslpy.language.model import Argument, Atom, Mode, Predicate, leaves
 from pslpy.language.scope import Scope, Vocabulary, find_predicate
 from pslpy.language.syntax import Node, is_whole, read_mode, read_text, refuse_repeats
 
 MAX_RANGE_VALUES = 1_000_000  # in all of a model's domains
+STRUCTURES = ("partition", "tree", "forest")
 
 _Role = Literal["observed", "target", "latent"]
 
@@ -71,6 +72,24 @@ def attach_where(node: Node, vocabulary: Vocabulary) -> None:
             "use an argument's name, or bind it with an atom that is not negated",
         )
     vocabulary.predicates[predicate.key] = replace(predicate, arguments=arguments, where=condition)
+
+
+def attach_structure(node: Node, vocabulary: Vocabulary) -> None:
+    _, name, _, shape = node.children
+    predicate = find_predicate(vocabulary.predicates, name.span)
+    if shape.text not in STRUCTURES:
+        raise shape.error(f"there is no structure {shape.text}", suggest(shape.text, STRUCTURES))
+    if predicate.structure:
+        raise name.error(f"{predicate.name} has a second `structure` statement", "keep one")
+    pairs = shape.text == "partition"
+    if not predicate.inferred or predicate.arity != 2 or (predicate.one is None) != pairs:
+        needed = "two arguments and no `one`" if pairs else "two arguments, of which one is `one`"
+        raise name.error(
+            f"a {shape.text} needs an inferred predicate with {needed}",
+            f"declare `target {predicate.name}({'Item, Item' if pairs else 'Node, one Node'})`",
+        )
+    structure = Mode(shape.text, span=shape.span)
+    vocabulary.predicates[predicate.key] = replace(predicate, structure=structure)
 
 
 def refuse_where_cycles(predicates: Mapping[str, Predicate]) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
 
 from pslpy.language.source import Source, Span
@@ -26,12 +27,12 @@ class Atom:
     arguments: tuple[Variable | Constant, ...]
     span: Span = field(compare=False, repr=False)
 
-    @property
+    @cached_property
     def variables(self) -> tuple[str, ...]:
         """The names of its variables, summed ones too, each once."""
         return tuple(dict.fromkeys(a.name for a in self.arguments if isinstance(a, Variable)))
 
-    @property
+    @cached_property
     def summed(self) -> tuple[str, ...]:
         return tuple(a.name for a in self.arguments if isinstance(a, Variable) and a.summed)
 
@@ -127,7 +128,7 @@ class Rule:
     def hard(self) -> bool:
         return self.weight is None
 
-    @property
+    @cached_property
     def variables(self) -> tuple[str, ...]:
         """Its ordinary variables, in the order of their first use in an atom."""
         names = (n for t in self.terms for n in t.atom.variables if n not in t.atom.summed)
@@ -155,6 +156,7 @@ class Predicate:
     force_open: bool = False  # open even without targets, as Java PSL's formats can ask
     span: Span | None = field(default=None, compare=False, repr=False)  # declaration or first use
     function: "Mode | None" = None  # what computes it, if it has no data
+    structure: "Mode | None" = None  # partition, tree or forest
 
     @property
     def key(self) -> str:

@@ -13,6 +13,7 @@ _FORMS = {
     "ROLE": "a declaration looks like `target Trusts(A: Person, B: Person) where Knows(A, B)`",
     "DOMAIN": "a domain looks like `domain Group = 1..5` or `domain Colour = {red, 'sky blue'}`",
     "METHOD": "a method looks like `admm` or `admm(tolerance=1e-6)`",
+    "STRUCTURE": "a structure looks like `structure Same: partition`",
     "EVALUATE": "an evaluation looks like `evaluate Trusts: auroc, f1(threshold=0.4)`",
     "WEIGHTS": "write `weights 'file.npz'`",
 }

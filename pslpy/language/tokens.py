@@ -17,6 +17,7 @@ STATEMENT_KEYWORDS = {
     "learn": "METHOD",
     "evaluate": "EVALUATE",
     "weights": "WEIGHTS",
+    "structure": "STRUCTURE",
 }
 _KEYWORDS = STATEMENT_KEYWORDS | {"one": "ONE", "where": "WHERE"}
 
