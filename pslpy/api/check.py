@@ -85,14 +85,16 @@ class _Counter:
 
     def count_all(self) -> tuple[list[_Count], dict[int, PSLError]]:
         """The counts of the parts, and the fault of each rule that could not be grounded."""
-        indices = range(len(self._database.model.rules))
+        rules = self._database.model.rules
+        indices = range(len(rules))
         try:
             return self._count(indices), {}
         except PSLError as error:
             together = error
         # One fault stops all the rules that are grounded together.
-        counts, stopped = [], {}
-        for index in indices:
+        counts = []
+        stopped = {at: together for at in indices if rules[at].span.place == together.place}
+        for index in [at for at in indices if at not in stopped]:
             try:
                 counts += self._count([index])
             except PSLError as error:

@@ -83,6 +83,8 @@ def histogram(title: str, values: Floats) -> Chart:
 
 def _ticks(low: float, high: float, *, whole: bool) -> Floats:
     """About five round numbers that span `low` to `high`."""
+    if low == high:
+        low, high = min(low, 0), max(high, 0)
     rough = max((high - low) / 4, 1e-5 * abs(high), whole) or 0.25
     unit = 10.0 ** floor(log10(rough))
     step = next(unit * factor for factor in (1, 2, 5, 10) if unit * factor >= rough)

@@ -46,10 +46,10 @@ class Check:
         }
         faults = len(self.faults)
         verdict = "no faults" if self.ok else f"{faults:,} fault{'s' * (faults > 1)}"
-        more = "at least" if "?" in counts else "about"
+        partial = ", not counting the rules marked ?" * ("?" in counts)
         return (
             f"{aligned(columns)}\n{verdict}: {self.variables:,} variables,"
-            f" {self.potentials:,} potentials, {more} {_amount(self.bytes)} of memory to solve"
+            f" {self.potentials:,} potentials, about {_amount(self.bytes)} of memory{partial}"
         )
 
     def summary(self) -> dict[str, Any]:

@@ -16,7 +16,7 @@ from pslpy.errors import PSLError, printable
 from pslpy.grounding.names import rule_text
 from pslpy.language.model import CheckedModel
 from pslpy.reporting import charts
-from pslpy.reporting.overview import Highlights, Overview
+from pslpy.reporting.overview import Highlights, Overview, model_name
 from pslpy.reporting.text import figure, records
 
 
@@ -84,7 +84,7 @@ def write_learning_report(
     ]
     page = render(
         "learning",
-        name=model.sources[0].name,
+        name=model_name(model),
         facts=facts,
         curves=[charts.line_chart(t, "round", x, {t: y}) for t, (x, y) in curves.items()],
         rules=rules,

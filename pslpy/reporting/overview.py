@@ -8,6 +8,7 @@ import numpy as np
 from pslpy.arrays import Floats, Ints
 from pslpy.grounding.truth import variable_truth
 from pslpy.inference.solution import Checkpoint
+from pslpy.language.model import CheckedModel
 from pslpy.reporting.accounts import Account, explain_level
 from pslpy.reporting.answer import Answer, Columns, rule_columns
 from pslpy.reporting.selection import select
@@ -33,6 +34,11 @@ class Highlights(NamedTuple):
     chosen: str  # how the accounts were chosen; empty if all targets have one
 
 
+def model_name(model: CheckedModel) -> str:
+    """Its file. In a config, each rule is a source of its own."""
+    return model.sources[0].name.partition(", rules[")[0]
+
+
 def overview(answer: Answer, summary: Mapping[str, Any], history: Sequence[Checkpoint]) -> Overview:
     model = answer.database.model
     values = {
@@ -40,7 +46,7 @@ def overview(answer: Answer, summary: Mapping[str, Any], history: Sequence[Check
         for key, atoms in answer.database.atoms.items()
         if atoms.variables
     }
-    return Overview(model.sources[0].name, summary, history, rule_columns(answer), values)
+    return Overview(model_name(model), summary, history, rule_columns(answer), values)
 
 
 def highlights(answer: Answer) -> Highlights:
