@@ -101,7 +101,7 @@ def _folded_within(
 ) -> Iterator[tuple[Folded, list[Ints]]]:
     rule = database.model.rules[index]
     if has_sum(rule):
-        groundings = ground_sum(database, rule, [pin])
+        groundings = ground_sum(database, rule, [pin], totals=True)
         for folded in fold(database, index, groundings):
             yield folded, list(groundings.substitution)
         return

@@ -99,7 +99,7 @@ class Computer:
         ]
         # Where a body's atom is 0, the rule holds whatever the later functions would say.
         for term in sorted(own, key=lambda term: not term.binds):
-            above_zero = self._add(database, term.atom, binders, (), rule.guards)
+            above_zero = self._add(database, term.atom, binders, (), rule.guards, not rule.logical)
             binders += [above_zero] * (rule.logical and term.binds)
         for name, condition in rule.filters:
             if any(map(self.computes, leaves(condition))):
@@ -137,8 +137,12 @@ class Computer:
         present: Sequence[Relation],
         absent: Sequence[Relation],
         comparisons: tuple[Comparison, ...],
+        list_zeros: bool = False,
     ) -> Relation:
-        """Compute `atom` wherever the rest holds, and return where it is above 0."""
+        """Compute `atom` wherever the rest holds, and return where it is above 0.
+
+        Only an arithmetic rule tells a listed 0 from an absent atom, and most pairs are 0.
+        """
         ranks, checks = database.checks(comparisons)
         names, slots = atom.variables, database.relation(atom).slots
         found = np.empty((0, 1), np.int32)
@@ -149,8 +153,9 @@ class Computer:
         for column, slot in zip(arguments, slots, strict=True):
             column[:] = found[names.index(slot)] if isinstance(slot, str) else slot
         values = self._functions[atom.predicate].values(database.store, arguments)
-        self._needed.setdefault(atom.predicate, []).append(arguments)
-        return Relation(numbered(arguments.compress(values > 0, axis=1)), slots)
+        above_zero = arguments.compress(values > 0, axis=1)
+        self._needed.setdefault(atom.predicate, []).append(arguments if list_zeros else above_zero)
+        return Relation(numbered(above_zero), slots)
 
 
 def _summand_binders(

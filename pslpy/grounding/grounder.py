@@ -113,7 +113,7 @@ class _Batch(NamedTuple):
 
 def _sum_parts(database: Database, index: int) -> Iterator[_Batch]:
     rule = database.model.rules[index]
-    groundings = ground_sum(database, rule)
+    groundings = ground_sum(database, rule, totals=True)
     per = [groundings.substitution[rule.variables.index(name)] for name in rule.per]
     parts = [part_of(folded, per) for folded in fold(database, index, groundings)]
     yield _Batch(index, parts, len(groundings), 1.0)

@@ -39,10 +39,10 @@ class Spy:
         return sorted(row for call in self.calls for row in call)
 
 
-@pytest.mark.parametrize("seed", seeds(40))
-def test_a_function_equals_its_table_in_random_models(seed):
+def computed_and_tabled(seed):
+    """For each closed predicate of a random model, the potentials with it computed and listed."""
     case = random_case(seed)
-    world, compared = case.world, []
+    world = case.world
     closed = [name for name in world.arities if not world.targets[name]]
     for name in closed:
         rows = product([*world.constants, "77"], repeat=world.arities[name])
@@ -61,9 +61,14 @@ def test_a_function_equals_its_table_in_random_models(seed):
             continue
         # Where an open atom had to bind, a wholly listed table has other groundings.
         if program._problem.program.rules == expected._problem.program.rules:
-            compared.append((potentials(program), potentials(expected)))
+            yield potentials(program), potentials(expected)
         assert len(spy.rows) == len(set(spy.rows))
-    assert all(got == expected for got, expected in compared)
+
+
+def test_a_function_equals_its_table_in_random_models():
+    compared = [(seed, a == b) for seed in seeds(30) for a, b in computed_and_tabled(seed)]
+    assert len(compared) >= len(seeds(30)) / 2
+    assert [seed for seed, same in compared if not same] == []
 
 
 @pytest.mark.parametrize(

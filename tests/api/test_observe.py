@@ -339,3 +339,15 @@ def test_weights_by_rule_number_and_around_hard_rules():
     ):
         with pytest.raises(pslpy.PSLError, match=message):
             program.solve(weights)
+
+
+def test_a_learned_table_follows_its_keys_through_updates():
+    model = pslpy.parse("1 per(K): Saw(P, K) -> Buy(P) ^2\n1 fixed: !Buy(P) ^2")
+    saw, people = [(1, "ad"), (2, "news"), (3, "tv")], {"Buy.targets": [1, 2, 3]}
+    learned = model.learn(people | {"Saw": saw, "Buy.truth": [(1, 0.9), (2, 0.2), (3, 0.6)]})
+    program = learned.ground(people | {"Saw": saw[1:]})
+    program.solve()
+    program.observe({"Saw": [(2, "ad"), (1, "tv")]}, retract={"Saw": [saw[1]]})
+    fresh = values(learned.infer(people | {"Saw": [(1, "tv"), (2, "ad"), (3, "tv")]}))
+    assert fresh["2"] > fresh["1"] + 0.05
+    assert values(program.solve()) == pytest.approx(fresh, abs=1e-4)
