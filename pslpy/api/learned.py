@@ -10,12 +10,12 @@ import numpy as np
 from pslpy.api.definition import Definition, check, is_config
 from pslpy.arrays import Floats
 from pslpy.errors import PSLError
-from pslpy.language.model import CheckedModel
+from pslpy.language.model import CheckedModel, Rule
 from pslpy.language.source import Source
 from pslpy.learning.outcome import Fit
 from pslpy.learning.saving import reweighted
 from pslpy.learning.slots import table_of
-from pslpy.learning.tables import owners
+from pslpy.learning.tables import Tables, owners, rule_name
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -29,9 +29,7 @@ def with_sources(definition: Definition, sources: tuple[Source, ...]) -> Definit
 def with_fit(definition: Definition, model: CheckedModel, fit: Fit) -> Definition:
     """The learned text is read again, so the model is exactly what a saved file would give."""
     learned = with_sources(definition, reweighted(model, fit.weights))
-    renewed = owners(fit.tables)  # a rule's arrays share its keys, so they go together
-    kept = {name: a for name, a in definition.tables.items() if not owners([name]) & renewed}
-    return replace(learned, tables={**kept, **fit.tables}, learning=fit.learning)
+    return replace(learned, tables=_renewed(definition.tables, fit.tables), learning=fit.learning)
 
 
 def with_infer_rules(learned: Definition) -> Definition:
@@ -60,14 +58,47 @@ def model_path(path: Any) -> Path:
 def weight_frame(definition: Definition, number: int) -> "pd.DataFrame":
     import pandas as pd
 
-    rule = definition.checked.rules[number]
-    if not rule.per:
-        raise rule.span.error(f"rule {number} has no per(...), so it has no table", "see `weights`")
+    rule = _per_rule(definition, number)
     empty = np.empty((len(rule.per), 0), object), np.empty(0)
     keys, weights = table_of(rule, definition.tables) or empty
     frame = pd.DataFrame(keys.T, columns=list(rule.per), dtype=str)
     frame.insert(len(rule.per), "weight", weights.copy(), allow_duplicates=True)
     return frame
+
+
+def with_weight_frame(definition: Definition, number: int, table: Any) -> Definition:
+    import pandas as pd
+
+    rule = _per_rule(definition, number)
+    headings = [*rule.per, "weight"]
+    fix = f"give a frame, or a list of rows, with the columns {', '.join(headings)}"
+    try:
+        frame = pd.DataFrame(table)
+        frame = frame[headings] if set(frame.columns) == set(headings) else frame
+        weights = frame.iloc[:, len(rule.per) :].to_numpy(float).reshape(len(frame))
+    except (TypeError, ValueError) as error:
+        raise PSLError(f"this is not a table of weights for rule {number}", fix=fix) from error
+    columns = frame.iloc[:, :-1]
+    if not np.isfinite(weights).all() or columns.isna().any(axis=None):
+        raise PSLError("the table has a missing cell, or a weight that is not finite", fix=fix)
+    keys = columns.convert_dtypes().astype(str)
+    if keys.duplicated().any():
+        raise PSLError(f"the table has two weights for {tuple(keys[keys.duplicated()].iloc[0])}")
+    name = rule_name(rule)
+    own = {f"{name}.keys": keys.to_numpy(object).T, f"{name}.weights": weights.copy()}
+    return replace(definition, tables=_renewed(definition.tables, own))
+
+
+def _renewed(tables: Tables, new: Tables) -> Tables:
+    """A rule's arrays share its keys, so they are replaced together."""
+    rules = owners(new)
+    return {**{name: a for name, a in tables.items() if not owners([name]) & rules}, **new}
+
+
+def _per_rule(definition: Definition, number: int) -> Rule:
+    if number >= len(definition.checked.rules) or not definition.checked.rules[number].per:
+        raise PSLError(f"rule {number} has no per(...), so it has no table", fix="see `weights`")
+    return definition.checked.rules[number]
 
 
 def write_report(path: str | os.PathLike[str], before: Definition, after: Definition) -> None:

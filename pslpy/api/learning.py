@@ -25,7 +25,7 @@ from pslpy.language.source import Source
 from pslpy.learning import course
 from pslpy.learning.labels import checked_truth
 from pslpy.learning.outcome import Fit
-from pslpy.learning.settings import LEARNERS, Bilevel, Latent, PairedDual
+from pslpy.learning.settings import LEARNERS, SUPERVISED, THROUGH_LATENTS, Latent
 from pslpy.learning.slots import domain_tables, find_slots, weight_tables
 from pslpy.learning.surrogate import default_surrogate
 from pslpy.learning.task import Judge, Metric, Task
@@ -99,7 +99,9 @@ def open_lesson(definition: Definition, request: Request, seconds: dict[str, flo
         database = loaded.database(learning=True)
     truth = checked_truth(database)
     latent = bool(np.isnan(truth).any())
-    lesson = Lesson(loaded, database, truth, settings or (PairedDual() if latent else Bilevel()))
+    lesson = Lesson(
+        loaded, database, truth, settings or (THROUGH_LATENTS if latent else SUPERVISED)
+    )
     if latent and isinstance(lesson.settings, Latent):
         plain = definition.config is not None
         if priors := default_surrogate(database, lesson.settings.entropy, plain=plain):

@@ -82,6 +82,14 @@ class Model:
         number = whole_number("a rule's number", rule, 0, len(self.rules) - 1)
         return weight_frame(self._definition, number)
 
+    def with_table(self, rule: int, table: Any) -> "Model":
+        """This model with other weights for a `per` rule, in the form that `table` gives."""
+        from pslpy.api.learned import with_infer_rules, with_weight_frame
+
+        number = whole_number("a rule's number", rule, 0, len(self.rules) - 1)
+        saved = with_weight_frame(self._saved, number, table)
+        return Model(with_infer_rules(saved) if saved.learning else saved, saved=saved)
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model file, and its tables beside it."""
         from pslpy.api.learned import model_path

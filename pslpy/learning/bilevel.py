@@ -17,11 +17,11 @@ from pslpy.learning.settings import Bilevel
 from pslpy.learning.steps import Steps
 from pslpy.learning.task import Round, Task
 
-_REACH = 0.01
+_REACH = 0.02
 _FIRST_ITERATIONS = 20
 # How far apart the tilts should hold the two states. Under linear hinges the MAP state jumps
 # between corners, and only a wide tilt feels the next one.
-_SQUARED_SPREAD, _LINEAR_SPREAD = 0.03, 0.25
+_SQUARED_SPREAD, _LINEAR_SPREAD = 0.02, 0.25
 
 
 class Tilted:
@@ -51,6 +51,9 @@ def bilevel(task: Task, settings: Bilevel) -> Iterator[Round]:
     truth, origin = task.truth[labelled], steps.weights + steps.reach
     linear = sum(p.size for p in task.problem.potentials if not (p.squared or p.hard))
     spread = _LINEAR_SPREAD if linear > task.counts.sum() / 4 else _SQUARED_SPREAD
+    sizes = np.diff(task.problem.offsets)
+    own = task.learnable
+    prior = settings.regularization / np.sqrt(np.repeat(sizes, sizes))[own]
     tilt = spread * task.scale
     tilted.gradient(steps.weights, slopes, tilt, _FIRST_ITERATIONS)
     while True:
@@ -61,10 +64,10 @@ def bilevel(task: Task, settings: Bilevel) -> Iterator[Round]:
         tilt = min(max(tilt, 1e-6 * task.scale), 1e6 * task.scale)
 
         # A prior on each weight's ratio to its start, which more data outweigh.
-        own, sizes = task.learnable, steps.weights + steps.reach
-        ratios = np.log(sizes[own] / origin[own])
-        gradient[own] += settings.regularization * ratios / sizes[own]
-        total += settings.regularization * float(np.square(ratios).sum()) / 2
+        padded = steps.weights[own] + steps.reach
+        ratios = np.log(padded / origin[own])
+        gradient[own] += prior * ratios / padded
+        total += float((prior * np.square(ratios)).sum()) / 2
         steps.take(gradient)
         iterations = sum(chain.iterations for chain in tilted.chains)
         yield Round(steps.mean, total / len(labelled), iterations)

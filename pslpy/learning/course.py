@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from itertools import islice
 from math import isfinite
 from typing import Any, NamedTuple
@@ -13,7 +14,7 @@ from pslpy.inference.settings import Admm
 from pslpy.inference.solution import Start
 from pslpy.learning import bilevel, latent, margins, pseudolikelihood, search
 from pslpy.learning.outcome import Learning, Point, Status
-from pslpy.learning.settings import LEARNERS, Learner, Search
+from pslpy.learning.settings import LEARNERS, Bilevel, Latent, Learner, Search
 from pslpy.learning.task import Judge, Round, Task
 from pslpy.progress import Progress, quiet
 
@@ -30,6 +31,7 @@ ROUNDS: dict[str, Callable[[Task, Any], Iterator[Round]]] = {
 }
 _FIRST_CHECK, _CHECK_GROWTH = 5, 1.5  # a check costs a solve, so they thin out
 _PATIENCE = 3  # checks
+_PLATEAU = 120  # rounds that latent states may take to part, with nothing else to show
 _LARGEST = 1e12  # times the typical weight
 _DIGITS = 6
 
@@ -38,6 +40,12 @@ class _Check(NamedTuple):
     merit: float  # the validation metric, or else the training one; higher is better
     round: int
     weights: Floats
+    training: float
+    objective: float
+
+
+def name_of(settings: Learner) -> str:
+    return next(name for name, kind in LEARNERS.items() if kind is type(settings))
 
 
 def learn(
@@ -50,20 +58,22 @@ def learn(
     progress: Progress = quiet,
 ) -> tuple[Floats, Learning]:
     """The weights to keep, which are `written` if no others are as good under `inference`."""
-    method = next(name for name, kind in LEARNERS.items() if kind is type(settings))
     progress("learning", 0.0, "")
-    course = _Course(task, validation, written, inference)
-    if course.infeasible:
-        status: Status = "infeasible"
-    else:
-        try:
-            status = course.follow(ROUNDS[method](task, settings), settings, progress)
-        except KeyboardInterrupt:
-            status = "interrupted"
-    kept, after = course.choose(settings, confirm=status != "interrupted")
+    course = _Course(task, validation, written, inference, progress)
+    status: Status = "infeasible"
+    try:
+        if not course.infeasible:
+            status = course.follow(task, settings, "learning")
+            if settings.refine and (best := course.candidates(settings)):
+                refiner = Bilevel(rounds=settings.refine, tolerance=settings.tolerance)
+                resumed = best[0].weights if best[0].merit > course.start.merit else None
+                status = course.follow(replace(task, resumed=resumed), refiner, "refining")
+        kept = course.choose(settings, confirm=True)
+    except KeyboardInterrupt:
+        status, kept = "interrupted", course.choose(settings, confirm=False)
     if not kept.round and status in ("converged", "round_limit"):
-        status = "unimproved" if course.usable(course.latest) else "diverged"
-    metric = f"{task.judge.metric.name} of {task.judge.metric.predicate}"
+        status = "unimproved"
+    method, metric = name_of(settings), f"{task.judge.metric.name} of {task.judge.metric.predicate}"
     message = {
         "infeasible": "the hard rules cannot all hold on these data; `pslpy infer` names them",
         "diverged": f"{method} diverged: the weights all fell to 0, or grew without bound\n"
@@ -71,89 +81,105 @@ def learn(
         "unimproved": f"{method} found no weights with a better {metric}, so they stay as written",
         "interrupted": f"learning was interrupted; the weights are those of round {kept.round}",
     }.get(status, "")
-    curve = tuple(course.curve)
+    refined = sum(point.objective is None for point in course.curve[1:])
+    curve, before = tuple(course.curve), course.start.training
     return kept.weights, Learning(
-        method, status, metric, curve, kept.round, course.before, after, message
+        method, status, metric, curve, kept.round, before, kept.training, message, refined
     )
 
 
 class _Course:
     def __init__(
-        self, task: Task, validation: Judge | None, written: Floats, inference: Admm
+        self,
+        task: Task,
+        validation: Judge | None,
+        written: Floats,
+        inference: Admm,
+        progress: Progress,
     ) -> None:
         self._task, self._validation, self._inference = task, validation, inference
-        self._began, self._sign = time.perf_counter(), task.judge.metric.sign
-        self.before, solution = task.judge(written, inference)
-        self.infeasible, self.latest = solution.status == "infeasible", written
-        self._starts: list[Start | None] = [solution.restart, None]
-        self.curve = [Point(0, 0, 0.0, None, self.before, self._validate(written))]
-        self._checks = [_Check(self._merit(self.curve[0]), 0, written)]
+        self._began, self._progress = time.perf_counter(), progress
+        training, solution = task.judge(written, inference)
+        self.infeasible = solution.status == "infeasible"
+        self._warm: Start = solution.restart
+        self._warm_validation: Start | None = None
+        self.curve = [Point(0, 0, 0.0, None)]
+        self.start = self._record(written, training, 0.0)
+        self._checks: list[_Check] = []
 
-    def follow(self, rounds: Iterator[Round], settings: Learner, progress: Progress) -> Status:
-        due, shown = float(_FIRST_CHECK), self.before
+    def follow(self, task: Task, settings: Learner, phase: str) -> Status:
+        """Run one learner. A later one's objective is another, and is left off the curve."""
+        due, shown, checks = float(_FIRST_CHECK), self.start.training, []
+        done, rounds = self.curve[-1], ROUNDS[name_of(settings)](task, settings)
         for number, (weights, objective, iterations) in enumerate(
             islice(rounds, settings.rounds), 1
         ):
-            if not (isfinite(objective) and weights.max() < _LARGEST * self._task.scale):
+            largest = weights[task.learnable].max() / task.scale
+            if not (isfinite(objective) and largest < _LARGEST):
                 return "diverged"
-            self.latest = weights
+            seconds, plotted = time.perf_counter() - self._began, None if done.round else objective
             self.curve.append(
-                Point(number, iterations, time.perf_counter() - self._began, objective)
+                Point(done.round + number, done.iterations + iterations, seconds, plotted)
             )
-            if (number >= due or number == settings.rounds) and self.usable(weights):
-                due, shown = number * _CHECK_GROWTH, self._check(weights)
-                if self._stalled(settings):
+            if number >= due or number == settings.rounds:
+                if largest * _LARGEST < 1:
+                    return "converged" if self._improved() else "diverged"
+                checks.append(self._check(weights, objective))
+                due, shown = number * _CHECK_GROWTH, checks[-1].training
+                if self._stalled(checks, settings):
                     return "converged"
-            note = f"round {number}, {self._task.judge.metric.name} {shown:.4f}"
-            progress("learning", number / settings.rounds, note)
+            note = f"round {number}, {task.judge.metric.name} {shown:.4f}"
+            self._progress(phase, number / settings.rounds, note)
         return "round_limit"
 
-    def usable(self, weights: Floats) -> bool:
-        return bool(weights[self._task.learnable].max() > self._task.scale / _LARGEST)
+    def candidates(self, settings: Learner) -> list[_Check]:
+        """The checks that might be kept, the best first. Of equals, the later is better."""
+        if settings.keep == "last":
+            return self._checks[-1:]
+        return sorted(self._checks, key=lambda check: check[:2], reverse=True)
 
-    def choose(self, settings: Learner, *, confirm: bool) -> tuple[_Check, float]:
-        """The check to keep, and its training metric by a solve like the user's own."""
-        start, *later = self._checks
-        last = settings.keep == "last"
-        for check in later[-1:] if last else sorted(later, key=lambda c: c[:2], reverse=True):
-            rough = self.curve[check.round].training
-            if not last and self._validation and check.merit < start.merit:
+    def choose(self, settings: Learner, *, confirm: bool) -> _Check:
+        """To `confirm` a check is to score it by a solve like the user's own, from cold."""
+        sign, last = self._task.judge.metric.sign, settings.keep == "last"
+        for place, check in enumerate(self.candidates(settings)):
+            if not last and check.merit < self.start.merit and (place or self._validation):
                 break
-            exact = self._task.judge(check.weights, self._inference)[0] if confirm else rough
-            if exact is not None and (last or self._sign * exact >= self._sign * self.before):
-                return check, exact
-        return start, self.before
+            if confirm:
+                check = check._replace(training=self._task.judge(check.weights, self._inference)[0])
+            if last or sign * check.training >= sign * self.start.training:
+                return check
+        return self.start
 
-    def _check(self, weights: Floats) -> float:
+    def _improved(self) -> bool:
+        return any(check.merit > self.start.merit for check in self._checks)
+
+    def _check(self, weights: Floats, objective: float) -> _Check:
         weights = np.where(self._task.learnable, _rounded(weights), self._task.start)
-        training, solution = self._task.judge(weights, start=self._starts[0])
-        self._starts[0] = solution.restart
-        point = self.curve[-1]._replace(training=training, validation=self._validate(weights))
-        self.curve[-1] = point
-        self._checks.append(_Check(self._merit(point), point.round, weights))
-        return training
+        training, solution = self._task.judge(weights, start=self._warm)
+        self._warm = solution.restart
+        self._checks.append(self._record(weights, training, objective))
+        return self._checks[-1]
 
-    def _validate(self, weights: Floats) -> float | None:
-        if self._validation is None:
-            return None
-        score, solution = self._validation(weights, start=self._starts[1])
-        self._starts[1] = solution.restart
-        return score
+    def _record(self, weights: Floats, training: float, objective: float) -> _Check:
+        merit, validation = self._task.judge.metric.sign * training, None
+        if self._validation:
+            validation, solution = self._validation(weights, start=self._warm_validation)
+            merit = self._validation.metric.sign * validation
+            self._warm_validation = solution.restart
+        self.curve[-1] = self.curve[-1]._replace(training=training, validation=validation)
+        return _Check(merit, self.curve[-1].round, weights, training, objective)
 
-    def _merit(self, point: Point) -> float:
-        if self._validation and point.validation is not None:
-            return self._validation.metric.sign * point.validation
-        return self._sign * (point.training or 0.0)
-
-    def _stalled(self, settings: Learner) -> bool:
+    def _stalled(self, checks: list[_Check], settings: Learner) -> bool:
         """Whether the last few checks brought nothing. Validation data alone decide that."""
-        earlier, recent = self._checks[1:-_PATIENCE], self._checks[-_PATIENCE:]
+        earlier, recent = checks[:-_PATIENCE], checks[-_PATIENCE:]
         if not earlier or not settings.tolerance or isinstance(settings, Search):
+            return False
+        if isinstance(settings, Latent) and recent[-1].round < _PLATEAU:
             return False
         best = max(check.merit for check in earlier)
         if max(check.merit for check in recent) > best + settings.tolerance * abs(best):
             return False
-        then, now = (self.curve[c.round].objective or 0.0 for c in (recent[-2], recent[-1]))
+        then, now = recent[-2].objective, recent[-1].objective
         return self._validation is not None or abs(now - then) <= settings.tolerance * abs(then)
 
 

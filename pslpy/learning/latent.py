@@ -16,7 +16,8 @@ from pslpy.learning.settings import Em, Latent, PairedDual, Primal
 from pslpy.learning.steps import Steps
 from pslpy.learning.task import Round, Task
 
-_REACH = 0.3
+_REACH = 0.1
+_MOMENTUM = 0.0  # the chains already lag behind the weights
 
 
 def paired_dual(task: Task, settings: PairedDual) -> Iterator[Round]:
@@ -51,7 +52,7 @@ def em(task: Task, settings: Em) -> Iterator[Round]:
 class _Pair:
     def __init__(self, task: Task, settings: Latent) -> None:
         self.clamped, self.free = Clamped(task), Chain.free(task)
-        self.steps = Steps(task, settings.step, _REACH, rescale=True)
+        self.steps = Steps(task, settings.step, _REACH, rescale=True, momentum=_MOMENTUM)
         self._task, self._regularization = task, settings.regularization
 
     def solved(self, chain: Chain, precision: float) -> Floats:
@@ -71,8 +72,8 @@ def contrast(
 ) -> tuple[float, Floats]:
     """The objective for each labelled target, and its gradient, from the `excess` of penalties.
 
-    A weight is regularised once for each of its potentials, in units of the typical weight.
+    The regulariser counts once for each weight, so it matters less where there are more data.
     """
-    pull = regularization / task.scale * task.counts * task.learnable * weights
+    pull = regularization / task.scale * task.learnable * weights
     labelled = task.labelled.sum()
     return float((weights * (excess + pull / 2)).sum() / labelled), (excess + pull) / labelled

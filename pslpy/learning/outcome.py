@@ -30,6 +30,7 @@ class Learning:
     before: float  # the training metric at the written weights
     after: float  # and at those kept
     message: str = ""  # why the weights are not what was hoped for
+    refined: int = 0  # how many of the rounds, the last ones, were `bilevel`'s
     seconds: dict[str, float] = field(default_factory=dict)  # by phase
     replaces: str | None = None  # the learner that a Java PSL config names
 
@@ -47,8 +48,9 @@ class Learning:
 
     def __str__(self) -> str:
         chosen = f" (in place of Java PSL's {self.replaces})" if self.replaces else ""
+        refined = f" (the last {self.refined} by bilevel)" if self.refined else ""
         return (
-            f"{self.status}: {self.method}{chosen}, {self.rounds:,} rounds,"
+            f"{self.status}: {self.method}{chosen}, {self.rounds:,} rounds{refined},"
             f" {self.iterations:,} iterations\n"
             f"training {self.metric}: {self.before:.4f} before, {self.after:.4f} after"
         )
@@ -56,7 +58,7 @@ class Learning:
     def summary(self) -> dict[str, Any]:
         """Everything but the curve, as `--json` prints it."""
         always = ("status", "method", "rounds", "iterations", "kept", "metric", "before", "after")
-        given = [name for name in ("replaces", "message") if getattr(self, name)]
+        given = [name for name in ("refined", "replaces", "message") if getattr(self, name)]
         return {name: getattr(self, name) for name in (*always, *given, "seconds")}
 
 

@@ -22,6 +22,7 @@ class Learner:
     # Stop once neither the metric nor the objective improves by this share. 0 never stops.
     tolerance: float = field(default=1e-3, metadata={"at_least": 0, "below": 1})
     keep: Literal["best", "last"] = "best"
+    refine: int = _count(0, least=0)  # rounds of `bilevel` to follow, from the best weights
 
 
 @dataclass(frozen=True)
@@ -30,12 +31,13 @@ class Latent(Learner):
 
     rounds: int = _count(300)
     step: float = _step(0.2)
-    regularization: float = _amount(0.01)
+    regularization: float = _amount(0.003)
     entropy: float | None = _amount(None)  # the weight of the default surrogate
 
 
 @dataclass(frozen=True)
 class PairedDual(Latent):
+    refine: int = _count(60, least=0)
     iterations: int = _count(1)  # on each of the two states, in each round
     warmup: int = _count(10, least=0)
 
@@ -77,7 +79,7 @@ class Pseudolikelihood(Learner):
 class Bilevel(Learner):
     rounds: int = _count(60)
     step: float = _step(0.3)
-    regularization: float = _amount(0.1)
+    regularization: float = _amount(0.03)
     iterations: int = _count(5)
     loss: Literal["squared", "absolute", "ranking"] | None = None  # None: as suits the metric
 
@@ -87,6 +89,21 @@ class Search(Learner):
     rounds: int = _count(150)
     step: float = field(default=1.0, metadata={"above": 0, "at_most": 10})
 
+
+@dataclass(frozen=True)
+class Dcd:
+    """The structured SVM, for models that are searched."""
+
+    loss: Literal["hamming", "f1", "b_cubed"] = "hamming"
+    c: float = field(default=0.1, metadata={"at_least": 1e-9, "at_most": 1e9})
+    example: str | None = None  # the type whose constants name the examples
+    example_weights: str | None = None  # an observed predicate over that type
+    rounds: int = _count(50)  # at most
+    tolerance: float = field(default=0.01, metadata={"at_least": 0, "below": 1})  # duality gap
+    restarts: int | None = field(default=None, metadata={"at_least": 1, "at_most": 10**6})
+
+
+SUPERVISED, THROUGH_LATENTS = Energy(refine=40), PairedDual()  # the defaults
 
 LEARNERS: dict[str, type] = {
     "paired_dual": PairedDual,

@@ -5,7 +5,7 @@ import numpy as np
 from pslpy.arrays import Floats
 from pslpy.learning.task import Task
 
-_MOMENTUM, _MEMORY = 0.7, 0.98
+_MEMORY = 0.98
 _HALF_LIFE = 20  # rounds; the steps shrink with the square root of time from about here
 _RECENCY = 4  # the mean weighs round t by about t to this power
 
@@ -16,10 +16,12 @@ class Steps:
     So large weights move by factors, and a weight of 0 still moves.
     """
 
-    def __init__(self, task: Task, size: float, reach: float, *, rescale: bool = False) -> None:
+    def __init__(
+        self, task: Task, size: float, reach: float, *, rescale: bool = False, momentum: float = 0.7
+    ) -> None:
         self.weights = task.first_weights()
         self.mean = self.weights.copy()  # of the iterates, favouring the later ones
-        self.reach = reach * task.scale
+        self.reach, self._momentum = reach * task.scale, momentum
         self._own, self._size, self._taken = np.flatnonzero(task.learnable), size, 0
         self._first, self._second = np.zeros((2, len(self._own)))
         # Inference ignores the scale of the weights, so nothing else would hold it.
@@ -28,15 +30,16 @@ class Steps:
     def take(self, gradient: Floats) -> None:
         self._taken += 1
         weights, gradient, time = self.weights[self._own], gradient[self._own], self._taken
-        self._first += (1 - _MOMENTUM) * (gradient - self._first)
+        self._first += (1 - self._momentum) * (gradient - self._first)
         self._second += (1 - _MEMORY) * (gradient**2 - self._second)
         spread = np.sqrt(self._second / (1 - _MEMORY**time))
         # Rounding errors are not a direction.
         spread += 1e-9 * spread.max() + 1e-300
-        direction = self._first / (1 - _MOMENTUM**time) / spread
+        direction = self._first / (1 - self._momentum**time) / spread
         factor = np.exp(-self._size / np.sqrt(1 + time / _HALF_LIFE) * direction)
         weights = np.maximum((weights + self.reach) * factor - self.reach, 0)
         if self._total and weights.any():
             weights *= self._total / weights.sum()
         self.weights[self._own] = weights
-        self.mean += (self.weights - self.mean) * (_RECENCY + 1) / (time + _RECENCY)
+        share = (_RECENCY + 1) / (time + _RECENCY)
+        self.mean[self._own] = (1 - share) * self.mean[self._own] + share * weights

@@ -3,11 +3,12 @@
 from statistics import median
 
 from pslpy.grounding.database import Database
+from pslpy.language.model import CheckedModel
 from pslpy.language.source import Source
 
 
 def default_surrogate(database: Database, weight: float | None, *, plain: bool) -> Source | None:
-    """Fixed priors toward 0.5 on every inferred predicate, if the model has no fixed rule.
+    """A fixed squared prior on every inferred predicate, if the model has no fixed rule.
 
     With `plain` they lack the word `fixed`, so that Java PSL can read them.
     """
@@ -20,5 +21,19 @@ def default_surrogate(database: Database, weight: float | None, *, plain: bool) 
     for key, predicate in model.predicates.items():
         if database.atoms[key].variables:
             atom = f"{predicate.name}({', '.join(f'X{at + 1}' for at in range(predicate.arity))})"
-            lines.append(f"{weight!r}{'' if plain else ' fixed'}: {atom} = 0.5 ^2")
+            lines.append(
+                f"{weight!r}{'' if plain else ' fixed'}: {atom} = {_rest(model, key):g} ^2"
+            )
     return Source("<entropy surrogate>", "\n".join(lines) + "\n")
+
+
+def _rest(model: CheckedModel, key: str) -> float:
+    """Where a prior must pull for the rules to have the whole range: against them, or to 0.5."""
+    raises = lowers = False
+    for rule in model.rules:
+        for term in (term for term in rule.terms if term.atom.predicate == key):
+            if rule.equality or not isinstance(term.coefficient, int | float):
+                return 0.5
+            push = term.coefficient * (-1 if (rule.weight or 0) < 0 else 1)
+            raises, lowers = raises or push < 0, lowers or push > 0
+    return 0.5 if raises == lowers else float(lowers)

@@ -15,6 +15,7 @@ from pslpy.inference.rewards import linear_rewards
 from pslpy.inference.settings import Admm
 from pslpy.inference.solution import Solution, Start
 
+_JITTER = 0.1
 _ROUGH = Admm(tolerance=1e-3, max_iterations=500)
 
 
@@ -59,6 +60,7 @@ class Task:
     frozen: Flags  # the weights that are not to be learned
     seed: int = 0
     team: Team = Team()  # noqa: RUF009
+    resumed: Floats | None = None  # weights that an earlier learner reached
 
     @property
     def problem(self) -> Problem:
@@ -101,10 +103,12 @@ class Task:
 
     def first_weights(self) -> Floats:
         """Where learning begins. Chance tells apart latent states that would move as one."""
+        if self.resumed is not None:
+            return self.resumed.copy()
         weights, own = self.start.copy(), self.learnable
         if not weights[own].any():
             weights[own] = 0.1 * self.scale
         if not self.labelled.all():
-            noise = np.random.default_rng(self.seed).uniform(-0.1, 0.1, own.sum())
+            noise = np.random.default_rng(self.seed).uniform(-_JITTER, _JITTER, own.sum())
             weights[own] = np.abs(weights[own] + noise * (weights[own] + 0.01 * self.scale))
         return weights
