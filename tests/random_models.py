@@ -107,7 +107,7 @@ def random_case(seed, *, faulty=False, options=False, java=False, hard=0.15, per
     """
     for attempt in count():
         random = Random(f"{seed}/{attempt}")
-        world = _world(random, options)
+        world = _world(random, options, java)
         rules = _Rules(random, world, java, hard, 0 if java else per, wide).some()
         used = {name for rule in rules for name in _names(rule)} - set(COMPARISONS)
         world = replace(
@@ -135,9 +135,11 @@ def _names(part):
     return [name for inner in part for name in _names(inner)] if isinstance(part, tuple) else []
 
 
-def _world(random, options):
+def _world(random, options, java):
     integers = options and random.random() < 0.4
-    constants = random.sample(_INTEGERS if integers else _TEXTS, random.choice([2, 3, 3, 4]))
+    # Java PSL sorts those two by code point in its queries, and by code unit elsewhere.
+    texts = [*_TEXTS[:-1], "ü"] if java else _TEXTS
+    constants = random.sample(_INTEGERS if integers else texts, random.choice([2, 3, 3, 4]))
     arities, observed, targets = {}, {}, {}
     for name in ("Ad", "Pal", "Saw", "Buy", "Likes", "Tag"):
         arities[name] = 1 if name in ("Ad", "Buy") else random.choice([1, 2, 2, 2, 3])

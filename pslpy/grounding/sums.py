@@ -63,7 +63,7 @@ def ground_sum(
     }
     counts = {}
     has_atoms = np.full(size, bool(plain))
-    observed = [np.zeros(size) for _ in plain]
+    observed: list[np.ndarray] = [np.zeros(size) for _ in plain]
     for term in sums:
         # Groundings that differ only in variables which this sum does not use share its summands.
         filters = And(tuple(part for name, part in rule.filters if name in term.atom.summed))

@@ -1,13 +1,13 @@
 """Grounding on awkward shapes: `python -m tests.bench.grounder_scale [SCALE] [SHAPE ...]`.
 
-Each shape runs in a process of its own, on one thread and in at most 6 GB.
+Each shape runs in a process of its own, on one thread and in at most 6 GB and 30 CPU seconds.
 """
 
-import multiprocessing
 import resource
 import sys
 import time
 import warnings
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -87,6 +87,7 @@ def shapes(n):
 
 def measure(n, name):
     resource.setrlimit(resource.RLIMIT_AS, (MEMORY, MEMORY))
+    resource.setrlimit(resource.RLIMIT_CPU, (PATIENCE, PATIENCE))
     warnings.simplefilter("ignore")
     text, make = shapes(n)[name]
     model = pslpy.parse(text)
@@ -105,11 +106,11 @@ def measure(n, name):
 def main(scale="1", *names):
     n, rows = int(100_000 * float(scale)), []
     for name in names or shapes(n):
-        with multiprocessing.get_context("fork").Pool(1) as pool:
+        with ProcessPoolExecutor(1) as pool:
             try:
-                row = pool.apply_async(measure, (n, name)).get(PATIENCE)
-            except multiprocessing.TimeoutError:
-                row = {"outcome": f"OVER {PATIENCE} s", "CPU s": "", "peak MB": ""}
+                row = pool.submit(measure, n, name).result()
+            except BrokenExecutor:
+                row = {"outcome": "STOPPED: out of time or memory", "CPU s": "", "peak MB": ""}
         rows.append({"shape": name} | row)
         print(*rows[-1].values(), file=sys.stderr)
     print_table(rows)

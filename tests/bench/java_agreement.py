@@ -103,6 +103,8 @@ def why_java_refuses(case, message):
     )
     if cancels and "truth_value" in message:
         return "Java computes NaN, and a target's coefficients add up to 0"
+    if "at least two formulas" in message:
+        return "Java refuses a conjunction of one literal repeated"
     return "ONLY JAVA REFUSES"
 
 
