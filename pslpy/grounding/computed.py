@@ -18,7 +18,16 @@ from pslpy.grounding.database import Database, Listed
 from pslpy.grounding.sql import Join
 from pslpy.grounding.tables import Relation, numbered
 from pslpy.language.conditions import variables_in
-from pslpy.language.model import Atom, CheckedModel, Comparison, Not, Rule, Term, leaves
+from pslpy.language.model import (
+    Atom,
+    CheckedModel,
+    Coefficient,
+    Comparison,
+    Not,
+    Rule,
+    Term,
+    leaves,
+)
 
 
 def bound_for(model: CheckedModel, dataset: Dataset, computed: Collection[str]) -> CheckedModel:
@@ -174,9 +183,12 @@ def _summand_binders(
 
 def counts_unlisted(database: Database, rule: Rule, atom: Atom) -> bool:
     """Whether a sum's groundings can depend on constants that none of their own atoms has."""
-    coefficients = (rule.constant, *(term.coefficient for term in rule.terms))
-    counts = not all(isinstance(coefficient, float) for coefficient in coefficients)
+    counts = not all(isinstance(coefficient, float) for coefficient in coefficients_of(rule))
     return bool(atom.summed) and not database.atoms[atom.predicate].open and (rule.hard or counts)
+
+
+def coefficients_of(rule: Rule) -> tuple[Coefficient, ...]:
+    return rule.constant, *(term.coefficient for term in rule.terms)
 
 
 def projected(arguments: Ints, slots: Sequence[str | int], wanted: Collection[str]) -> Relation:

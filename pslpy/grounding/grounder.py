@@ -10,6 +10,7 @@ import numpy as np
 from pslpy.arrays import Ints
 from pslpy.data.keys import group_rows
 from pslpy.grounding.columns import fold_columns
+from pslpy.grounding.computed import coefficients_of
 from pslpy.grounding.database import Database
 from pslpy.grounding.folding import Folded, fold
 from pslpy.grounding.joins import SharedJoin, share_joins
@@ -17,7 +18,7 @@ from pslpy.grounding.limits import Allowance
 from pslpy.grounding.program import Block, GroundProgram
 from pslpy.grounding.shards import Shard, shards_of, stacked
 from pslpy.grounding.sums import ground_sum, has_sum
-from pslpy.language.model import Rule
+from pslpy.language.model import Operation, Rule
 from pslpy.progress import Progress, quiet
 
 Kept = TypeVar("Kept")
@@ -43,7 +44,9 @@ def ground(
 def is_live(database: Database, rule: Rule) -> bool:
     """Whether it can have groundings that matter."""
     has_open = any(database.atoms[term.atom.predicate].open for term in rule.terms)
-    return rule.repeats is None and (rule.hard or has_open)
+    # A division by an empty |X| is refused even in a rule that holds no target.
+    can_fail = any(isinstance(coefficient, Operation) for coefficient in coefficients_of(rule))
+    return rule.repeats is None and (rule.hard or has_open or can_fail)
 
 
 def bytes_needed(block: Block) -> int:
