@@ -118,3 +118,10 @@ def test_an_observed_sum_is_added_up_once(monkeypatch):
     data = {"Ad": [(n, n % 4 / 4) for n in range(4000)], "Buy.targets": [(n,) for n in range(4000)]}
     result = pslpy.parse("1: Ad(+A) / |A| = Buy(P) ^2").infer(data)
     np.testing.assert_allclose(result["Buy"]["value"], 0.375, atol=1e-3)
+
+
+def test_an_empty_cardinality_is_refused_unless_no_atom_is_left():
+    data = {"Ad": [("a", 0.0)], "Buy.targets": [("a",)]}
+    assert ground("1: Buy(+S) / |S| <= 0.5 {S: Ad(S)}\n1: !Buy(P)", data).potentials == 1
+    with pytest.raises(pslpy.PSLError, match="divides by zero"):
+        ground("1: Ad(+S) / |S| <= Ad(P) {S: Ad(S)}\n1: !Buy(P)", data)
