@@ -149,7 +149,9 @@ def _globally(
         wanted = _POLISHED if polishing else tolerance
 
         close = max(objective.share(point), point.violation / _REPAIRABLE) <= wanted
-        if close := close and descent.longest_move() <= _resting(wanted):
+        close = close and descent.longest_move() <= _resting(wanted)
+        close = close and (state.linear or descent.unhindered(5 * _resting(wanted)))
+        if close:
             answer = objective.answer(repaired(state.potentials, state.values))
             point = answer.checkpoint(descent.iterations, survey.bound + objective.constant)
         history.append(point)

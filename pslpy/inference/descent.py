@@ -49,7 +49,7 @@ class Descent:
         )
         self._iteration = Iteration(self._working.rows, *self._context)
         self._since_restart, self._next_shrink = 0, _FIRST_SHRINK
-        self._next_soften = _SLOW
+        self._next_soften, self._next_tighten = _SLOW, 0.0
         self._restart_error = self._last_error = inf
 
     def advance(self, iterations: int) -> Survey:
@@ -67,6 +67,19 @@ class Descent:
 
     def longest_move(self) -> float:
         return self._iteration.longest_move()
+
+    def unhindered(self, longest: float) -> bool:
+        """Whether no variable is still only because slack copies hold it, as they can a hub.
+
+        If one is, they are left out from now on.
+        """
+        if self._iteration.longest_free_move() <= longest:
+            return True
+        if self.iterations >= self._next_tighten:
+            self._next_tighten = 1.2 * self.iterations
+            self._working.tighten()
+            self._rebuild()
+        return False
 
     def complete(self) -> bool:
         """Whether the last survey holds for all potentials. If not, the working set has grown."""

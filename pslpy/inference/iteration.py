@@ -13,7 +13,7 @@ import numpy as np
 
 from pslpy.arrays import Floats
 from pslpy.inference import rows as kernels
-from pslpy.inference.curves import Curves, Variables, step_variables, survey_curves
+from pslpy.inference.curves import CURVATURE, Curves, Variables, step_variables, survey_curves
 from pslpy.inference.rows import BOUND, PENALTY, SLACK, VIOLATION, Rows
 from pslpy.native.kernel import Batch, Kernel
 
@@ -87,6 +87,19 @@ class Iteration:
 
     def longest_move(self) -> float:
         return max(float(batch.results[0]) for batch in self._steps)
+
+    def longest_free_move(self) -> float:
+        """The last move as it would have been without the copies that push nothing."""
+        state, step = self.variables, self._pace[kernels.STEP]
+        pushing, unused = np.zeros((2, len(state.values)))
+        parts = (part for lane in self._lanes for part in lane)
+        kernels.gather_load.bind(
+            (part._replace(steps=part.steps * (part.duals != 0)), pushing, unused) for part in parts
+        )()
+        curvature = self._curves.segments[self._curves.current, CURVATURE]
+        held = step * state.stiffness + curvature
+        free = step * pushing + curvature + 1e-9 * held + 1e-300
+        return float((np.abs(state.ahead - state.values) * held / free).max(initial=0.0))
 
     def survey(self) -> Survey:
         """Valid after a plain `advance`, which leaves values and duals within their ranges."""

@@ -46,6 +46,7 @@ class WorkingSet:
         for own, weightless in zip(duals, self._weightless, strict=True):
             if weightless.any():
                 own *= ~weightless
+        self._worth_copying = _WORTH_COPYING
         self._lightest: float | None = None
         self._lay_out(*self._wanted())
 
@@ -78,6 +79,12 @@ class WorkingSet:
         self._lay_out(wanted, taken)
         return True
 
+    def tighten(self) -> None:
+        """Choose afresh, and from now on keep no idle row for convenience."""
+        self._worth_copying = 1.0
+        self.save()
+        self._lay_out(*self._wanted())
+
     def soften(self) -> float | None:
         """Let the steps of rules far heavier than others follow the forces that they carry.
 
@@ -109,7 +116,11 @@ class WorkingSet:
         wanted, _ = self._near(range(len(pairs)), barred)
         for at, (part, weightless) in enumerate(pairs):
             own = wanted[at]
-            if own is not None and len(own) > _WORTH_COPYING * part.size and not weightless.any():
+            if (
+                own is not None
+                and len(own) >= self._worth_copying * part.size
+                and not weightless.any()
+            ):
                 wanted[at] = None
         return wanted, barred
 

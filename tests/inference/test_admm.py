@@ -188,3 +188,18 @@ def test_a_very_heavy_rule_converges_to_the_hard_one():
     heavy = pslpy.parse(light + "1e6: Link(A, B) & On(A) -> On(B) ^2").infer(data)
     assert heavy.status == "solved"
     assert heavy.objective == pytest.approx(hard.objective, rel=2e-4)
+
+
+def test_a_hub_is_not_held_back_by_its_slack_hinges():
+    # The 200 top leaves sit at y = (0.99 + h) / 3, and the hub at h = 200 (y - h): 198 / 403.
+    leaves = np.arange(1, 20_001)
+    result = pslpy.parse("""
+        observed Seed(Node)  target Hot(Node)
+        1: Edge(A, B) & Hot(A) -> Hot(B) ^2  1: Seed(A) -> Hot(A) ^2  1: !Hot(A) ^2
+    """).infer(
+        {
+            "Edge": [(leaf, 0) for leaf in leaves.tolist()],
+            "Seed": [(0, 0.0)] + [(leaf, leaf % 100 / 100) for leaf in leaves.tolist()],
+        }
+    )
+    assert result["Hot"]["value"][0] == pytest.approx(198 / 403, abs=2e-3)
