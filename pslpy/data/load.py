@@ -189,7 +189,9 @@ def _no_data(inputs: Inputs, model: CheckedModel, key: str) -> PSLError:
             f"did you mean {inputs.near_misses[key]}? Rename it: {_naming_rule(inputs, model, key)}"
         )
     cause = f"the rules use {predicate.name}, but it has no data"
-    return PSLError(cause, place=inputs.origin, fix=fix)
+    if predicate.span is None:
+        return PSLError(cause, place=inputs.origin, fix=fix)
+    return predicate.span.error(f"{cause} in {inputs.origin}", fix)
 
 
 def _outside_domains(

@@ -86,7 +86,12 @@ class Store:
             cursor.execute("SET enable_progress_bar = false")
             for name, table in tables.items():
                 cursor.register(name, table)
-            yield cursor
+            try:
+                yield cursor
+            except RuntimeError as error:
+                if str(error) == "Query interrupted":  # what DuckDB makes of Ctrl-C
+                    raise KeyboardInterrupt from None
+                raise
 
     def fetch(
         self, sql: str, tables: Mapping[str, Any] = {}, parameters: Sequence[Any] = ()
