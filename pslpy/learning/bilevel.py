@@ -51,9 +51,8 @@ def bilevel(task: Task, settings: Bilevel) -> Iterator[Round]:
     truth, origin = task.truth[labelled], steps.weights + steps.reach
     linear = sum(p.size for p in task.problem.potentials if not (p.squared or p.hard))
     spread = _LINEAR_SPREAD if linear > task.counts.sum() / 4 else _SQUARED_SPREAD
-    sizes = np.diff(task.problem.offsets)
     own = task.learnable
-    prior = settings.regularization / np.sqrt(np.repeat(sizes, sizes))[own]
+    prior = settings.regularization / np.sqrt(task.table_sizes[own])
     tilt = spread * task.scale
     tilted.gradient(steps.weights, slopes, tilt, _FIRST_ITERATIONS)
     while True:

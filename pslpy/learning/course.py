@@ -64,7 +64,9 @@ def learn(
     try:
         if not course.infeasible:
             status = course.follow(task, settings, "learning")
-            if settings.refine and (best := course.candidates(settings)):
+            # With more weights than labels, only validation data could stop it from overfitting.
+            safe = validation or task.learnable.sum() <= task.labelled.sum()
+            if settings.refine and safe and (best := course.candidates(settings)):
                 refiner = Bilevel(rounds=settings.refine, tolerance=settings.tolerance)
                 resumed = best[0].weights if best[0].merit > course.start.merit else None
                 status = course.follow(replace(task, resumed=resumed), refiner, "refining")

@@ -53,6 +53,8 @@ class _Pair:
     def __init__(self, task: Task, settings: Latent) -> None:
         self.clamped, self.free = Clamped(task), Chain.free(task)
         self.steps = Steps(task, settings.step, _REACH, rescale=True, momentum=_MOMENTUM)
+        if not settings.level:
+            self.steps.states.clear()
         self._task, self._regularization = task, settings.regularization
 
     def solved(self, chain: Chain, precision: float) -> Floats:

@@ -33,12 +33,13 @@ class Latent(Learner):
     step: float = _step(0.2)
     regularization: float = _amount(0.003)
     entropy: float | None = _amount(None)  # the weight of the default surrogate
+    level: bool = True  # keep the mean weights of interchangeable latent states equal
 
 
 @dataclass(frozen=True)
 class PairedDual(Latent):
     refine: int = _count(60, least=0)
-    iterations: int = _count(1)  # on each of the two states, in each round
+    iterations: int = _count(2)  # on each of the two states, in each round
     warmup: int = _count(10, least=0)
 
 
@@ -105,6 +106,14 @@ class Dcd:
 
 SUPERVISED, THROUGH_LATENTS = Energy(refine=40), PairedDual()  # the defaults
 
+
+@dataclass(frozen=True)
+class Amortize:
+    """Trains only the evaluation function of amortized search."""
+
+    rounds: int = _count(40)
+
+
 LEARNERS: dict[str, type] = {
     "paired_dual": PairedDual,
     "em": Em,
@@ -115,4 +124,6 @@ LEARNERS: dict[str, type] = {
     "max_margin": MaxMargin,
     "energy": Energy,
     "search": Search,
+    "dcd": Dcd,
+    "amortize": Amortize,
 }

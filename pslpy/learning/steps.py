@@ -3,9 +3,10 @@
 import numpy as np
 
 from pslpy.arrays import Floats
+from pslpy.learning.states import interchangeable_states
 from pslpy.learning.task import Task
 
-_MEMORY = 0.98
+_MEMORY = 0.92
 _HALF_LIFE = 20  # rounds; the steps shrink with the square root of time from about here
 _RECENCY = 4  # the mean weighs round t by about t to this power
 
@@ -24,6 +25,7 @@ class Steps:
         self.reach, self._momentum = reach * task.scale, momentum
         self._own, self._size, self._taken = np.flatnonzero(task.learnable), size, 0
         self._first, self._second = np.zeros((2, len(self._own)))
+        self.states = list(interchangeable_states(task)) if task.resumed is None else []
         # Inference ignores the scale of the weights, so nothing else would hold it.
         self._total = self.weights[self._own].sum() if rescale and not task.anchored else None
 
@@ -41,5 +43,8 @@ class Steps:
         if self._total and weights.any():
             weights *= self._total / weights.sum()
         self.weights[self._own] = weights
+        for states in self.states:
+            states.level(self.weights)
+        weights = self.weights[self._own]
         share = (_RECENCY + 1) / (time + _RECENCY)
         self.mean[self._own] = (1 - share) * self.mean[self._own] + share * weights

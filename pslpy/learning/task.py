@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pslpy.arrays import Flags, Floats
+from pslpy.arrays import Flags, Floats, Longs
 from pslpy.inference import admm
 from pslpy.inference.iteration import Team
 from pslpy.inference.problem import Problem
@@ -15,7 +15,7 @@ from pslpy.inference.rewards import linear_rewards
 from pslpy.inference.settings import Admm
 from pslpy.inference.solution import Solution, Start
 
-_JITTER = 0.1
+_JITTER, _REVIVAL = 0.1, 0.5
 _ROUGH = Admm(tolerance=1e-3, max_iterations=500)
 
 
@@ -78,6 +78,12 @@ class Task:
         return counts
 
     @cached_property
+    def table_sizes(self) -> Longs:
+        """For each weight, how many its rule has."""
+        sizes = np.diff(self.problem.offsets)
+        return np.repeat(sizes, sizes)
+
+    @cached_property
     def learnable(self) -> Flags:
         return ~self.frozen & ~self.problem.hard & (self.counts > 0) & (self.start >= 0)
 
@@ -104,7 +110,9 @@ class Task:
     def first_weights(self) -> Floats:
         """Where learning begins. Chance tells apart latent states that would move as one."""
         if self.resumed is not None:
-            return self.resumed.copy()
+            # A rule that the earlier learner switched off may have no gradient left to return by.
+            single = self.learnable & (self.table_sizes == 1)
+            return np.where(single, np.maximum(self.resumed, _REVIVAL * self.start), self.resumed)
         weights, own = self.start.copy(), self.learnable
         if not weights[own].any():
             weights[own] = 0.1 * self.scale
