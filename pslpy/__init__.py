@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from pslpy.errors import PSLError, PSLWarning
 
 if TYPE_CHECKING:
+    from pslpy.api.features import as_evidence
     from pslpy.api.model import Model, load, parse
     from pslpy.api.program import Program
     from pslpy.api.result import Result
@@ -16,12 +17,14 @@ __all__ = [
     "PSLWarning",
     "Program",
     "Result",
+    "as_evidence",
     "load",
     "parse",
 ]
 
 # Imported on first use, so that `pslpy --help` loads no numerical library.
 _HOMES = {
+    "as_evidence": "features",
     "Model": "model",
     "load": "model",
     "parse": "model",

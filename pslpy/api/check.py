@@ -1,12 +1,12 @@
 """Finds every fault of a model on some data, by grounding it and keeping only the counts."""
 
 from collections import Counter
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
-from pslpy.api.definition import Loaded
+from pslpy.api.definition import Loaded, inference_settings
 from pslpy.api.program import check_has_targets
 from pslpy.errors import PSLError, warn
 from pslpy.grounding.database import Database
@@ -14,8 +14,8 @@ from pslpy.grounding.faults import broken_error, warn_of_idle_rules, warn_of_idl
 from pslpy.grounding.grounder import Part, assemble, bytes_needed, ground_parts
 from pslpy.grounding.limits import Allowance
 from pslpy.grounding.names import rule_text
+from pslpy.grounding.tabled import Tabled, TabledProgram, ground_tables
 from pslpy.inference.rewards import linear_rewards
-from pslpy.language.model import Mode
 from pslpy.progress import Progress
 from pslpy.reporting.check import Check, RuleSize
 from pslpy.reporting.scoring import Scorer
@@ -35,12 +35,14 @@ class _Count(NamedTuple):
 def check_model(load: Callable[[], Loaded], progress: Progress) -> Check:
     try:
         loaded = load()
+        inference_settings(loaded.model, None)
         database = loaded.database()
         check_has_targets(loaded, database)
+        tabled = ground_tables(database) if database.model.searched else {}
     except PSLError as error:
         return Check(error.faults)
     rules = database.model.rules
-    counter = _Counter(loaded, database, progress)
+    counter = _Counter(loaded, database, tabled, progress)
     counts, stopped = counter.count_all()
     potentials, sizes, broken = Counter[int](), Counter[int](), Counter[int]()
     refused = {}
@@ -78,10 +80,15 @@ def check_model(load: Callable[[], Loaded], progress: Progress) -> Check:
 
 
 class _Counter:
-    def __init__(self, loaded: Loaded, database: Database, progress: Progress) -> None:
+    def __init__(
+        self, loaded: Loaded, database: Database, tabled: Mapping[int, Tabled], progress: Progress
+    ) -> None:
         self._loaded, self._database, self._progress = loaded, database, progress
-        self._convex = database.model.modes.get("infer", Mode("admm")).name == "admm"
+        self._convex = not database.model.searched
+        self._tabled = tabled
         self.mentioned = np.zeros(database.variable_count, bool)
+        if not self._convex:
+            self.mentioned = TabledProgram(database, (), {}, (), tabled).mentioned
 
     def count_all(self) -> tuple[list[_Count], dict[int, PSLError]]:
         """The counts of the parts, and the fault of each rule that could not be grounded."""
@@ -102,7 +109,13 @@ class _Counter:
         return counts, stopped or {len(indices): together}
 
     def _count(self, only: Collection[int]) -> list[_Count]:
-        return ground_parts(self._database, self._measure, Allowance(), self._progress, only=only)
+        tabled, others = self._tabled, [at for at in only if at not in self._tabled]
+        counts = [
+            _Count(at, tabled[at].count(), tabled[at].bytes_needed) for at in only if at in tabled
+        ]
+        return counts + ground_parts(
+            self._database, self._measure, Allowance(), self._progress, only=others
+        )
 
     def _measure(self, part: Part) -> _Count:
         block, rule = part.block, self._database.model.rules[part.block.rule]

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from pslpy.api.calls import chosen_settings
 from pslpy.arrays import Floats
 from pslpy.data.dataset import Dataset
 from pslpy.data.functions import Function, choose_functions
@@ -14,10 +15,10 @@ from pslpy.data.java_config import CONFIG_ENDINGS, JavaConfig, read_config
 from pslpy.data.load import load
 from pslpy.data.store import Store
 from pslpy.errors import PSLError, raise_any
-from pslpy.inference.settings import METHODS
+from pslpy.inference.settings import METHODS, Admm, Rgs
 from pslpy.language.check import read_model
-from pslpy.language.model import CheckedModel, Evaluation, Predicate
-from pslpy.language.modes import settings_for
+from pslpy.language.model import CheckedModel, Evaluation, Mode, Predicate
+from pslpy.language.modes import mode_error, settings_for
 from pslpy.language.source import Source
 from pslpy.learning.outcome import Learning
 from pslpy.learning.settings import LEARNERS
@@ -99,6 +100,24 @@ class Definition:
                 fix="put the data there, or name it with --data",
             )
         return folder
+
+
+def inference_settings(model: CheckedModel, method: str | None) -> Admm | Rgs:
+    """What a call's `method` names, or else the model's own mode."""
+    settings = chosen_settings(method, model.modes.get("infer", Mode("admm")), METHODS)
+    if not isinstance(settings, Rgs):
+        refuse_structures(model, "admm", "add `infer rgs`, or pass --method rgs")
+    return settings
+
+
+def search_settings(model: CheckedModel) -> Rgs:
+    return chosen_settings(None, model.modes["infer"], METHODS) if model.searched else Rgs()
+
+
+def refuse_structures(model: CheckedModel, method: str, fix: str) -> None:
+    for predicate in model.predicates.values():
+        if shape := predicate.structure:
+            raise mode_error(shape, f"{method} cannot keep {predicate.name} a {shape.name}", fix)
 
 
 def is_config(path: Any) -> bool:

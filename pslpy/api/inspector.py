@@ -53,7 +53,7 @@ class Inspector:
         if answer.duals is not None:
             columns["force"] = np.abs(chosen.slopes)
             if atoms is not None and atoms[0] < len(answer.values):
-                columns["force"] = forces_on(chosen, atoms)[2]
+                columns["force"] = forces_on(answer, chosen, atoms)[2]
         return columns
 
     def explain(self, atom: Any, depth: Any, top: Any) -> Explanation:

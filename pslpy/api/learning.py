@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from pslpy.api.calls import chosen_settings, timed
-from pslpy.api.definition import Definition, Loaded, check, define, is_config
+from pslpy.api.definition import Definition, Loaded, check, define, is_config, refuse_structures
+from pslpy.api.judging import first_metric
 from pslpy.api.learned import with_fit
 from pslpy.arrays import Floats
 from pslpy.data.java_config import read_config
@@ -25,13 +26,11 @@ from pslpy.language.source import Source
 from pslpy.learning import course
 from pslpy.learning.labels import checked_truth
 from pslpy.learning.outcome import Fit
-from pslpy.learning.settings import LEARNERS, SUPERVISED, THROUGH_LATENTS, Latent
+from pslpy.learning.settings import LEARNERS, SUPERVISED, THROUGH_LATENTS, Amortize, Dcd, Latent
 from pslpy.learning.slots import domain_tables, find_slots, weight_tables
 from pslpy.learning.surrogate import default_surrogate
-from pslpy.learning.task import Judge, Metric, Task
+from pslpy.learning.task import Judge, Task
 from pslpy.progress import Progress, quiet
-from pslpy.reporting.metrics import higher_is_better, score
-from pslpy.reporting.scoring import Scorer
 
 _MOST_WARNINGS = 10
 
@@ -70,8 +69,17 @@ def learning_definition(definition: Definition) -> Definition:
 
 def learn(definition: Definition, request: Request) -> Definition:
     seconds: dict[str, float] = {}
+    if isinstance(settings := _asked_settings(definition, request), Amortize):
+        from pslpy.api.structured import amortize
+
+        return amortize(definition, settings, request)
     lesson = open_lesson(definition, request, seconds)
-    fit = _fit(definition, lesson, request, seconds)
+    if isinstance(settings, Dcd):
+        from pslpy.api.structured import fit_dcd
+
+        fit = fit_dcd(definition, lesson, request, seconds)
+    else:
+        fit = _fit(definition, lesson, request, seconds)
     overridden = request.method is not None or "learn" in definition.checked.modes
     replaces = definition.config.learner_name if definition.config and not overridden else None
     learning = replace(fit.learning, seconds=seconds, replaces=replaces)
@@ -84,12 +92,20 @@ def learn(definition: Definition, request: Request) -> Definition:
     return with_fit(definition, model, Fit(fit.weights, tables, learning))
 
 
-def open_lesson(definition: Definition, request: Request, seconds: dict[str, float]) -> Lesson:
-    config = definition.config
-    written = definition.checked.modes.get("learn") or (config and config.mode("learn"))
-    settings = None
+def _asked_settings(definition: Definition, request: Request) -> Any:
+    """The learner that the call or the model asks for; None leaves it to the data."""
+    config, model = definition.config, definition.checked
+    written = model.modes.get("learn") or (config and config.mode("learn"))
+    settings = Dcd() if model.searched else None
     if written or request.method is not None:
         settings = chosen_settings(request.method, written or Mode("bilevel"), LEARNERS)
+    if not isinstance(settings, Dcd | Amortize):
+        refuse_structures(model, "this learner", "add `infer rgs`, and learn with dcd")
+    return settings
+
+
+def open_lesson(definition: Definition, request: Request, seconds: dict[str, float]) -> Lesson:
+    settings = _asked_settings(definition, request)
     request.progress("loading", None, "")
     with timed(seconds, "load"):
         loaded = definition.load(
@@ -207,19 +223,8 @@ def _places(program: GroundProgram, offsets: np.ndarray, training: Problem) -> n
 
 
 def _judge(loaded: Loaded, problem: Problem) -> Judge:
-    """By the first metric of the primary evaluation, or of the first predicate that has any."""
     database = problem.program.database
-    scorer = Scorer(database, loaded.evaluations)
-    asked = [e.predicate for e in sorted(loaded.evaluations, key=lambda e: not e.primary)]
-    key = next(key for key in (*asked, *scorer.plans) if key in scorer.plans)
-    first = scorer.plans[key][1][0]
-    metric = Metric(
-        first.name,
-        database.model.predicates[key].name,
-        1.0 if higher_is_better(first.name) else -1.0,
-        lambda values: score(scorer.scored(key, values), [first])[first.name],
-    )
-    return Judge(problem, metric, database.store.threads)
+    return Judge(problem, first_metric(loaded, database), database.store.threads)
 
 
 def _explain_unlearned(task: Task) -> None:

@@ -5,12 +5,10 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pslpy.api.calls import chosen_settings, thread_count, timed, whole_number
-from pslpy.api.definition import Definition, define, is_config
+from pslpy.api.calls import thread_count, timed, whole_number
+from pslpy.api.definition import Definition, define, inference_settings, is_config
 from pslpy.data.java_config import read_config
 from pslpy.errors import PSLError
-from pslpy.inference.settings import METHODS
-from pslpy.language.model import Mode
 from pslpy.language.source import Source, read_source
 from pslpy.learning.outcome import Learning
 from pslpy.progress import Progress, quiet
@@ -159,11 +157,13 @@ class Model:
         self,
         data: Any = None,
         *,
+        method: str | None = None,
         functions: Functions = None,
         threads: int | None = None,
         progress: Progress = quiet,
     ) -> "Program":
-        """Ground the rules on `data`, to solve them any number of times."""
+        """Ground the rules on `data`, to solve them any number of times, by `method` if given."""
+        settings = inference_settings(self._definition.checked, method)
         seconds: dict[str, float] = {}
         progress("loading", None, "")
         with timed(seconds, "load"):
@@ -171,7 +171,7 @@ class Model:
         # SQLAlchemy takes long to import, and a fault in the model or data needs none of it.
         from pslpy.api.program import ground_program
 
-        return ground_program(loaded, seconds, progress)
+        return ground_program(loaded, settings, seconds, progress)
 
     def infer(
         self,
@@ -186,12 +186,13 @@ class Model:
         progress: Progress = quiet,
     ) -> "Result":
         """The most probable values of the targets, also saved in the folder `output` if given."""
-        chosen_settings(method, self._definition.checked.modes.get("infer", Mode("admm")), METHODS)
         whole_number("seed", seed, 0)
-        program = self.ground(data, functions=functions, threads=threads, progress=progress)
+        program = self.ground(
+            data, method=method, functions=functions, threads=threads, progress=progress
+        )
         if output is not None:
             program.check_output(output, format)
-        result = program.solve(method=method, seed=seed, progress=progress)
+        result = program.solve(seed=seed, progress=progress)
         if output is not None and result.status != "infeasible":
             result.save(output, format)
         return result

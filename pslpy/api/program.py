@@ -1,13 +1,14 @@
 """`Program`: a model grounded once, to be solved often."""
 
 import os
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pslpy.api.calls import chosen_settings, timed, whole_number
-from pslpy.api.definition import Loaded
+from pslpy.api.calls import timed, whole_number
+from pslpy.api.definition import Loaded, inference_settings
 from pslpy.api.result import Result
 from pslpy.api.weights import with_overrides
 from pslpy.arrays import Floats
@@ -22,31 +23,45 @@ from pslpy.grounding.faults import (
 )
 from pslpy.grounding.grounder import ground
 from pslpy.grounding.program import GroundProgram
+from pslpy.grounding.tabled import TabledProgram, ground_tabled, tables_of
 from pslpy.inference import admm
-from pslpy.inference.problem import prepare
-from pslpy.inference.settings import METHODS
+from pslpy.inference.problem import Problem, prepare
+from pslpy.inference.settings import Admm, Rgs
 from pslpy.inference.solution import Solution, Start
 from pslpy.language.model import Mode
+from pslpy.language.modes import settings_for
 from pslpy.progress import Progress, quiet
 from pslpy.reporting.scoring import Scorer
+from pslpy.reporting.text import frame_of
 
 if TYPE_CHECKING:
     import networkx as nx
     import pandas as pd
 
     from pslpy.api.inspector import Inspector
+    from pslpy.api.searching import Search
     from pslpy.reporting.export import Matrices
 
 
-def ground_program(loaded: Loaded, seconds: dict[str, float], progress: Progress) -> "Program":
+def ground_program(
+    loaded: Loaded, settings: Admm | Rgs, seconds: dict[str, float], progress: Progress
+) -> "Program":
     with timed(seconds, "ground"):
         database = loaded.database()
         check_has_targets(loaded, database)
-        grounded = ground(database, progress)
+        grounded = (ground_tabled if isinstance(settings, Rgs) else ground)(database, progress)
         warn_of_idle_parts(grounded)
         if grounded.broken and loaded.dataset.java:
             warn(broken_message(grounded))
-        return Program(loaded, grounded, seconds)
+        return Program(loaded, grounded, seconds, settings)
+
+
+def ground_for_search(database: Database, progress: Progress) -> TabledProgram:
+    """For learning, which goes on although the observations break a hard rule."""
+    grounded = ground_tabled(database, progress)
+    if grounded.broken:
+        warn(broken_message(grounded))
+    return grounded
 
 
 def check_has_targets(loaded: Loaded, database: Database) -> None:
@@ -62,29 +77,38 @@ def check_has_targets(loaded: Loaded, database: Database) -> None:
 class Program:
     """The groundings of a model on some data. Each solve starts from the one before."""
 
-    def __init__(self, loaded: Loaded, grounded: GroundProgram, seconds: dict[str, float]) -> None:
-        self._loaded = loaded
-        self._problem = prepare(grounded)
+    def __init__(
+        self,
+        loaded: Loaded,
+        grounded: GroundProgram,
+        seconds: dict[str, float],
+        settings: Admm | Rgs,
+    ) -> None:
+        self._loaded, self._grounded, self._settings = loaded, grounded, settings
+        self._problem: Problem | None = None
+        self._search: Search | None = None
+        self._written: dict[GroundProgram, list[Floats]] = {}  # the model's weights
         self._scorer = Scorer(grounded.database, loaded.evaluations)
         self._start: Start | None = None
         self._solved_at: list[Floats] = []  # the weights that `_start` was found with
         self._seconds = seconds  # spent since the last solve
+        self._searchable() if isinstance(settings, Rgs) else self._convex()
 
     def __repr__(self) -> str:
         return f"<Program of {self.potentials:,} potentials over {self.variables:,} variables>"
 
     @property
     def variables(self) -> int:
-        return self._problem.program.variable_count
+        return self._grounded.variable_count
 
     @property
     def potentials(self) -> int:
         """The groundings that hold a target and can be violated."""
-        return sum(self._problem.program.counts)
+        return sum(self._grounded.counts)
 
     def check_output(self, folder: str | os.PathLike[str], format: str = "tsv") -> None:
         """Refuse now, before a long solve, what `Result.save` would refuse after it."""
-        database = self._problem.program.database
+        database = self._grounded.database
         targets = [atoms.targets for atoms in database.atoms.values()]
         check_writable(database.store, folder, targets, format)
 
@@ -97,32 +121,86 @@ class Program:
         progress: Progress = quiet,
     ) -> Result:
         """The most probable values, with `weights` in place of the model's for this call."""
-        grounded = self._problem.program
-        written = grounded.database.model.modes.get("infer", Mode("admm"))
-        settings = chosen_settings(method, written, METHODS)
+        model = self._grounded.database.model
+        settings = self._settings if method is None else inference_settings(model, method)
         whole_number("seed", seed, 0)
-        chosen = with_overrides(grounded.rules, self._loaded.weights(grounded), weights)
-        seconds, self._seconds = self._seconds, {}
+        seconds, found = self._seconds, None
+        with timed(seconds, "ground"):
+            engine = self._searchable() if isinstance(settings, Rgs) else self._convex()
+            chosen = self._weights(engine.program, weights)
+        with timed(seconds, "solve"):
+            if isinstance(settings, Rgs):
+                from pslpy.api.searching import search_verdict
+
+                start = None
+                if settings.start == "admm":
+                    start = self._descend(
+                        self._weights(self._convex().program, weights), Admm(), progress
+                    ).values
+                progress("searching", None, "")
+                found = self._searchable().solve(chosen, settings, seed, start)
+                solution, reasons = search_verdict(found)
+            else:
+                solution, reasons = self._descend(chosen, settings, progress), []
+        self._seconds = {}
+        solution, message = _verdict(engine.program, solution, reasons)
+        if message:
+            warn(message, UnsolvedWarning)
+        return Result(engine, chosen, solution, message, self._scorer, seconds, found)
+
+    def alpha_curve(
+        self, alphas: Iterable[float] | None = None, *, restarts: int = 20, seed: int = 0
+    ) -> "pd.DataFrame":
+        """For each alpha: the `objective`, and the `prediction` and `generation` accuracy."""
+        from pslpy.api.searching import ALPHAS
+
+        shares = list(ALPHAS if alphas is None else alphas)
+        for share in shares:
+            settings_for(Mode("rgs", {"alpha": share, "restarts": restarts}), {"rgs": Rgs})
+        search = self._searchable()
+        weights, seed = self._loaded.weights(search.program), whole_number("seed", seed, 0)
+        return frame_of(search.alpha_curve(weights, shares, int(restarts), seed))
+
+    def _weights(self, grounded: GroundProgram, given: Any) -> list[Floats]:
+        if grounded not in self._written:
+            self._written[grounded] = self._loaded.weights(grounded)
+        return with_overrides(grounded.rules, self._written[grounded], given)
+
+    def _convex(self) -> Problem:
+        """The program laid out for ADMM, with any tabled rules written out."""
+        if self._problem is None:
+            grounded = self._grounded
+            self._problem = prepare(ground(grounded.database) if tables_of(grounded) else grounded)
+        return self._problem
+
+    def _searchable(self) -> "Search":
+        from pslpy.api.searching import Search
+
+        if self._search is None:
+            grounded = self._grounded
+            if not isinstance(grounded, TabledProgram):
+                grounded = ground_tabled(grounded.database, written_out=grounded)
+            self._search = Search.of(self._loaded, grounded)
+        return self._search
+
+    def _descend(self, chosen: list[Floats], settings: Admm, progress: Progress) -> Solution:
+        problem = self._convex()
         start = self._start
         if start and not all(map(np.array_equal, chosen, self._solved_at)):
             start = start._replace(disturbed=None)
-        with timed(seconds, "solve"):
-            solution = admm.solve(
-                self._problem,
-                chosen,
-                settings,
-                start=start,
-                threads=grounded.database.store.threads,
-                progress=progress,
-            )
+        solution = admm.solve(
+            problem,
+            chosen,
+            settings,
+            start=start,
+            threads=problem.program.database.store.threads,
+            progress=progress,
+        )
         disturbed = np.empty(0, np.int32) if solution.status == "solved" else None
         restart = solution.restart._replace(disturbed=disturbed)
         self._start = None if solution.status == "infeasible" else restart
         self._solved_at = chosen
-        solution, message = _verdict(grounded, solution)
-        if message:
-            warn(message, UnsolvedWarning)
-        return Result(self._problem, chosen, solution, message, self._scorer, seconds)
+        return solution
 
     def observe(self, rows: Any = None, *, retract: Any = None) -> None:
         """Take the rows of `retract` out of the data, then add or change those of `rows`.
@@ -135,18 +213,26 @@ class Program:
         from pslpy.grounding.targets import rebuild_database
         from pslpy.inference.carrying import carried
 
-        old, start, seconds = self._problem.program, self._start, dict(self._seconds)
+        old, start, seconds = self._grounded, self._start, dict(self._seconds)
         with timed(seconds, "load"):
             dataset = updated(old.database.dataset, old.database.model, rows, retract)
         with timed(seconds, "ground"):
             database = rebuild_database(old.database, dataset)
-            update = reground(old, database, start.duals if start else None)
-            _warn_of_new_faults(old, update.program)
-            problem, scorer = prepare(update.program), self._scorer
+            problem, search, scorer = None, None, self._scorer
+            loaded = replace(self._loaded, dataset=dataset)
+            if isinstance(self._settings, Rgs):
+                from pslpy.api.searching import Search
+
+                search, start = Search.of(loaded, ground_tabled(database)), None
+                grounded: GroundProgram = search.program
+            else:
+                update = reground(old, database, start.duals if start else None)
+                grounded, problem = update.program, prepare(update.program)
+                start = carried(start, update) if start else None
+            _warn_of_new_faults(old, grounded)
             if not _same_truth(old.database, database):
                 scorer = Scorer(database, self._loaded.evaluations)
-            start = carried(start, update) if start else None
-        self._loaded = replace(self._loaded, dataset=dataset)
+        self._loaded, self._grounded, self._search, self._written = loaded, grounded, search, {}
         self._problem, self._scorer, self._start, self._seconds = problem, scorer, start, seconds
 
     def groundings(
@@ -170,8 +256,8 @@ class Program:
     def _unsolved(self) -> "Inspector":
         from pslpy.api.inspector import Inspector
 
-        grounded = self._problem.program
-        return Inspector.at_start(grounded, self._loaded.weights(grounded))
+        grounded = self._grounded
+        return Inspector.at_start(grounded, self._weights(grounded, None))
 
 
 def _warn_of_new_faults(old: GroundProgram, new: GroundProgram) -> None:
@@ -191,9 +277,10 @@ def _same_truth(old: Database, new: Database) -> bool:
     )
 
 
-def _verdict(grounded: GroundProgram, solution: Solution) -> tuple[Solution, str]:
+def _verdict(
+    grounded: GroundProgram, solution: Solution, reasons: list[str]
+) -> tuple[Solution, str]:
     """The solution as the user should see it, and why it is not `solved`."""
-    reasons = []
     if solution.conflict:
         blocks = [grounded.blocks[block].take(rows) for block, rows in solution.conflict]
         reasons.append(conflict_message(grounded.database, blocks))

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from pslpy.api.inspector import Inspector
+    from pslpy.inference.search.rgs import Found
     from pslpy.reporting.explanation import Explanation
     from pslpy.reporting.overview import Overview
 
@@ -40,7 +41,9 @@ class Result:
         message: str,
         scorer: Scorer,
         seconds: dict[str, float],
+        found: "Found | None" = None,
     ) -> None:
+        self._found = found
         self._problem, self._weights, self._solution = problem, weights, solution
         self._database, self._scorer = problem.program.database, scorer
         self.status = solution.status
@@ -70,6 +73,16 @@ class Result:
         columns = zip(headings, self._database.store.decode(arguments), strict=True)
         texts = {heading: pd.Series(column, dtype=str) for heading, column in columns}
         return pd.DataFrame(texts | {"value": values})
+
+    def margins(self, name: str) -> "pd.DataFrame":
+        """A searched predicate's frame, with the `margin` of score that each atom is held by."""
+        frame = self[name]
+        if self._found is None:
+            raise PSLError("only search gives margins", fix="infer with method='rgs'")
+        own = self._database.atoms[name.upper()].variables
+        margins = self._found.margins[own.start : own.stop]
+        frame.insert(len(frame.columns), "margin", margins, allow_duplicates=True)
+        return frame
 
     @cached_property
     def metrics(self) -> Metrics:
@@ -144,7 +157,7 @@ class Result:
         from pslpy.reporting.answer import Answer
 
         values, duals = self._solution.values, self._solution.restart.duals
-        return Inspector(Answer(self._problem.program, self._weights, values, duals))
+        return Inspector(Answer(self._problem.program, self._weights, values, duals, self._found))
 
     @cached_property
     def _tables(self) -> dict[str, Atoms]:

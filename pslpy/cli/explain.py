@@ -14,9 +14,14 @@ def run(arguments: Namespace, console: Console) -> int:
     warnings.simplefilter("ignore", UnsolvedWarning)
     check_report(arguments)
     model = pslpy.load(arguments.model)
-    program = model.ground(arguments.data, threads=arguments.threads, progress=console.progress)
+    program = model.ground(
+        arguments.data,
+        method=arguments.method,
+        threads=arguments.threads,
+        progress=console.progress,
+    )
     program._unsolved().columns(None, arguments.atom, None, 0)  # a typo should cost no solve
-    result = program.solve(method=arguments.method, seed=arguments.seed, progress=console.progress)
+    result = program.solve(seed=arguments.seed, progress=console.progress)
     explanation = result.explain(arguments.atom, arguments.depth, top=arguments.top)
     console.clear()
     if arguments.report is not None:

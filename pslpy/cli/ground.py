@@ -15,13 +15,16 @@ from pslpy.reporting.text import aligned, records
 def run(arguments: Namespace, console: Console) -> int:
     warnings.simplefilter("ignore", UnsolvedWarning)
     model = pslpy.load(arguments.model)
-    program = model.ground(arguments.data, threads=arguments.threads, progress=console.progress)
+    program = model.ground(
+        arguments.data,
+        method=arguments.method,
+        threads=arguments.threads,
+        progress=console.progress,
+    )
     inspector, result = program._unsolved(), None
     if arguments.solve or arguments.violated:
         inspector.columns(arguments.rule, arguments.atom, None, 0)  # a typo should cost no solve
-        result = program.solve(
-            method=arguments.method, seed=arguments.seed, progress=console.progress
-        )
+        result = program.solve(seed=arguments.seed, progress=console.progress)
         inspector = result._inspector
     paged = arguments.limit is None and sys.stdout.isatty() and not arguments.json
     limit = TERMINAL_ROWS if paged else arguments.limit

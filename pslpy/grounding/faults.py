@@ -95,9 +95,9 @@ def _given(bound: Mapping[str, str]) -> str:
     return f" for {pairs}" if pairs else ""
 
 
-def conflict_message(database: Database, blocks: Sequence[Block]) -> str:
+def conflict_message(database: Database, blocks: Sequence[Block], headline: str = "") -> str:
     """Names hard groundings that contradict each other."""
-    lines = ["these hard rules cannot all hold, given the observations"]
+    lines = [headline or "these hard rules cannot all hold, given the observations"]
     for index in sorted({block.rule for block in blocks}):
         rule = database.model.rules[index]
         ids = np.unique(np.concatenate([b.variables.ravel() for b in blocks if b.rule == index]))

@@ -1,6 +1,7 @@
 """The options of each way to infer."""
 
 from dataclasses import dataclass, field
+from typing import Literal
 
 
 @dataclass(frozen=True)
@@ -11,4 +12,14 @@ class Admm:
     max_iterations: int = field(default=100_000, metadata={"at_least": 1})
 
 
-METHODS: dict[str, type] = {"admm": Admm}
+@dataclass(frozen=True)
+class Rgs:
+    # The share of each start that the classifier sets. `auto` is the share that learning chose on
+    # validation data, or else another for each restart.
+    alpha: float | Literal["auto"] = field(default="auto", metadata={"at_least": 0, "at_most": 1})
+    restarts: int = field(default=20, metadata={"at_least": 1, "at_most": 10**6})
+    amortized: bool = False
+    start: Literal["admm"] | None = None  # one more climb, from ADMM's rounded answer
+
+
+METHODS: dict[str, type] = {"admm": Admm, "rgs": Rgs}

@@ -218,3 +218,8 @@ class CheckedModel:
     modes: Mapping[str, Mode]  # by keyword: infer, learn
     evaluations: tuple[Evaluation, ...]
     weights_file: Constant | None = None  # a learned model's tables
+
+    @property
+    def searched(self) -> bool:
+        """Whether it asks for an answer of 0s and 1s."""
+        return "infer" in self.modes and self.modes["infer"].name == "rgs"

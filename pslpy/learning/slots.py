@@ -109,4 +109,8 @@ def _kept_types(database: "Database") -> Iterable[str | None]:
 
 
 def _encoded(store: Store, texts: Texts) -> Ints:
-    return store.encode(texts.ravel().tolist()).reshape(texts.shape)
+    """A large table repeats a few constants, so each is looked up once."""
+    cells = texts.ravel().tolist()
+    distinct = list(dict.fromkeys(cells))
+    codes = dict(zip(distinct, store.encode(distinct).tolist(), strict=True))
+    return np.fromiter(map(codes.__getitem__, cells), np.int32, len(cells)).reshape(texts.shape)

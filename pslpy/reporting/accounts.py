@@ -12,6 +12,7 @@ from pslpy.grounding.names import atom_texts
 from pslpy.grounding.sql import ABSENT
 from pslpy.reporting.answer import Answer
 from pslpy.reporting.selection import Selection, forces_on, select
+from pslpy.reporting.text import figure
 from pslpy.reporting.wording import Wording
 
 MOST_ATOMS = 10_000  # in one explanation
@@ -62,10 +63,23 @@ class Account(NamedTuple):
     down: Side
     idle: Side
     bound: float  # the force with which 0 holds the atom up, or 1 holds it down
+    margin: float | None = None  # in a searched answer: the score lost if it alone changes
 
     @property
     def bound_text(self) -> str:
         return "the lower bound 0" if self.bound > 0 else "the upper bound 1"
+
+    @property
+    def remarks(self) -> list[str]:
+        if self.margin is None:
+            left = f"{figure(self.unbalanced, '+')} is left over; a tighter tolerance settles it"
+            return [left] if self.unbalanced else []
+        if self.margin == np.inf:
+            return ["it has no rival"]
+        if self.margin >= -_AT_BOUND:
+            return [f"changing it alone would raise the objective by {figure(abs(self.margin))}"]
+        gain = figure(-self.margin)
+        return [f"changing it alone would save {gain}, but break a hard rule or a structure"]
 
     @property
     def unbalanced(self) -> float:
@@ -105,7 +119,7 @@ def explain_levels(answer: Answer, variable: int, depth: int, top: int) -> list[
 def explain_level(answer: Answer, variables: Ints, top: int) -> Level:
     """Accounts of sorted `variables`, which spell out `top` groundings in each direction."""
     selection = select(answer, atoms=variables)
-    subjects, rows, forces = forces_on(selection, variables)
+    subjects, rows, forces = forces_on(answer, selection, variables)
     owners = np.searchsorted(variables, subjects)
     scale = np.abs(selection.weights[rows])
     loads = np.bincount(owners, np.where(np.isinf(scale), 0, scale), len(variables))
@@ -128,8 +142,9 @@ def explain_level(answer: Answer, variables: Ints, top: int) -> Level:
     pressed = np.where(net < 0, values <= _AT_BOUND, values >= 1 - _AT_BOUND)
     pressed &= np.abs(net) > _NEGLIGIBLE * loads
     bounds = np.where(pressed, -net, 0.0)
+    margins = answer.found.margins[variables].tolist() if answer.found else [None] * len(variables)
     accounts = [
-        Account(int(variables[at]), name, values[at], up, down, idle, bounds[at])
+        Account(int(variables[at]), name, values[at], up, down, idle, bounds[at], margins[at])
         for at, name in enumerate(atom_texts(answer.database, variables))
         for up, down, idle in [sides[3 * at : 3 * at + 3]]
     ]

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -9,7 +10,11 @@ from pslpy.arrays import Floats
 from pslpy.grounding.database import Database
 from pslpy.grounding.names import rule_text
 from pslpy.grounding.program import GroundProgram, Weights
+from pslpy.grounding.tabled import tables_of
 from pslpy.language.model import Rule
+
+if TYPE_CHECKING:
+    from pslpy.inference.search.rgs import Found
 
 VIOLATED = 1e-4  # a smaller distance is within the solver's usual tolerance
 Columns = dict[str, np.ndarray]
@@ -22,6 +27,7 @@ class Answer:
     values: Floats
     # As in `Start`. Empty from a solver that has none, and None before any solve.
     duals: tuple[Floats, ...] | None = None
+    found: "Found | None" = None  # if search gave the values
 
     @property
     def database(self) -> Database:
@@ -58,6 +64,10 @@ def rule_columns(answer: Answer) -> Columns:
         if not rule.hard:
             costs = distances**2 if rule.squared else distances
             penalties[block.rule] += (block.weights(answer.weights) * costs).sum()
+    for at, tabled in tables_of(answer.program).items():
+        assert answer.found
+        violated[at] = tabled.violated(answer.atom_values)[tabled.distances > VIOLATED].sum()
+        penalties[at] = answer.found.energies[at]
     return {
         "rule": np.arange(len(rules)),
         "text": np.array([rule_text(rule) for rule in rules], object),

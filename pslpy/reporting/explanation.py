@@ -120,8 +120,7 @@ def _account_lines(account: Account, depth: int) -> Iterator[str]:
         yield from _side_lines(account.idle)
     elif not account.up.count and not account.down.count:
         yield "  it is in no grounding that can be violated"
-    if account.unbalanced:
-        yield f"  {figure(account.unbalanced, '+')} is left over; a tighter tolerance settles it"
+    yield from (f"  {remark}" for remark in account.remarks)
 
 
 def _side_lines(side: Side) -> Iterator[str]:

@@ -43,6 +43,11 @@ class _Category(_Options):
     category: int | str | None = None
 
 
+@dataclass(frozen=True)
+class _Example(_Threshold):
+    example: int = 0  # the position of the argument that names an example
+
+
 def _ratio(part: SupportsFloat, whole: SupportsFloat) -> float:
     return float(part) / float(whole) if whole else 0.0
 
@@ -83,6 +88,7 @@ _ERRORS: dict[str, Callable[[Floats], float]] = {
 }
 _CLASSIFICATIONS: dict[str, Callable[[Flags, Flags], float]] = {
     "accuracy": lambda predicted, true: _ratio(np.sum(predicted == true), true.size),
+    "hamming_accuracy": lambda predicted, true: _CLASSIFICATIONS["accuracy"](predicted, true),
     "f1": _f1,
     "precision": lambda predicted, true: _share(predicted, true),
     "recall": lambda predicted, true: _share(true, predicted),
@@ -94,10 +100,13 @@ _RANKINGS: dict[str, Callable[[Floats, Flags], float]] = {
     "auprc": _auprc,
     "negative_auprc": lambda predicted, positive: _auprc(-predicted, ~positive),
 }
+_CLUSTERINGS = ("conll", "muc", "b_cubed", "ceaf_e")
 _OPTIONS: dict[str, type[_Options]] = {
     **dict.fromkeys(_ERRORS, _Options),
     **dict.fromkeys([*_CLASSIFICATIONS, *_RANKINGS], _Threshold),
-    "categorical_accuracy": _Category,
+    **dict.fromkeys(["categorical_accuracy", "global_accuracy", "class_accuracy"], _Category),
+    **dict.fromkeys(_CLUSTERINGS, _Threshold),
+    "example_f1": _Example,
 }
 
 
@@ -112,7 +121,9 @@ def score(scored: Scored, metrics: Sequence[Mode]) -> dict[str, float]:
     return scores
 
 
-def default_metrics(scored: Scored) -> tuple[Mode, ...]:
+def default_metrics(
+    scored: Scored, *, searched: bool = False, partition: bool = False
+) -> tuple[Mode, ...]:
     """The metrics that suit the targets' truth, the best for learning first; none without truth."""
     truth = scored.truth[~scored.observed & ~np.isnan(scored.truth)]
     if not truth.size:
@@ -121,6 +132,11 @@ def default_metrics(scored: Scored) -> tuple[Mode, ...]:
         names = ["mse", "mae", "rmse"]
     elif scored.one is not None:
         names = ["accuracy"]
+    elif partition:
+        names = [*_CLUSTERINGS]
+    elif searched:  # 0s and 1s make no ranking
+        sets = ["example_f1", "hamming_accuracy"] * (len(scored.arguments) > 1)
+        names = ["f1", "precision", "recall", "accuracy", *sets]
     elif truth.min() == truth.max():  # one class has no ranking
         names = ["mse", "mae", "accuracy"]
     else:
@@ -135,6 +151,15 @@ def check_metrics(metrics: Sequence[Mode], predicate: Predicate) -> None:
             options = _options(metric, predicate.one)
             if isinstance(options, _Category):
                 _category_positions(metric, options, predicate.arity, predicate.one)
+            if (
+                isinstance(options, _Example)
+                and not -predicate.arity <= options.example < predicate.arity
+            ):
+                cause = f"{predicate.name} has no argument at position {options.example}"
+                raise mode_error(metric, cause, "count from 0, or back from -1", "example")
+            if metric.name in _CLUSTERINGS and predicate.arity != 2:
+                cause = f"{metric.name} scores pairs, and {predicate.name} does not hold two things"
+                raise mode_error(metric, cause, "evaluate a predicate such as Same(Item, Item)")
         except PSLError as fault:
             faults.append(fault)
     raise_any(faults)
@@ -146,7 +171,8 @@ def higher_is_better(name: str) -> bool:
 
 def _options(metric: Mode, one: int | None) -> _Options:
     categorical = one is not None and "threshold" not in metric.options
-    offered = _OPTIONS | {"accuracy": _Category} if categorical else _OPTIONS
+    grouped = dict.fromkeys(["accuracy", "hamming_accuracy"], _Category)
+    offered = _OPTIONS | grouped if categorical else _OPTIONS
     return settings_for(metric, offered, noun="metric")
 
 
@@ -155,15 +181,44 @@ def _score(scored: Scored, metric: Mode) -> float:
     eligible = ~scored.observed | options.include_observed
     if isinstance(options, _Category):
         category = _category_positions(metric, options, len(scored.arguments), scored.one)
-        return _categorical_accuracy(scored, eligible, category)
+        return _categorical_accuracy(scored, eligible, category, metric.name == "class_accuracy")
     paired = eligible & (~np.isnan(scored.truth) | (~scored.observed & options.close_truth))
     predicted, truth = scored.predicted[paired], np.nan_to_num(scored.truth[paired])
     if not isinstance(options, _Threshold):
         return _ERRORS[metric.name](predicted - truth)
     threshold = options.threshold
+    if metric.name in _CLUSTERINGS:
+        return _cluster_score(scored, metric.name, threshold)
+    if isinstance(options, _Example):
+        names = scored.arguments[options.example, paired], scored.unlisted_true[options.example]
+        return _example_f1(*names, predicted >= threshold, truth >= threshold)
     if metric.name in _RANKINGS:
         return _RANKINGS[metric.name](predicted, truth > threshold)
     return _CLASSIFICATIONS[metric.name](predicted >= threshold, truth >= threshold)
+
+
+def _example_f1(names: Ints, missed: Ints, predicted: Flags, true: Flags) -> float:
+    """`missed` names the example of each true atom that is not listed. Empty for empty is 1."""
+    examples, example = np.unique(names, return_inverse=True)
+    sizes = np.bincount(example, predicted * 1.0 + true, len(examples))
+    sizes += np.bincount(
+        np.searchsorted(examples, missed[np.isin(missed, examples)]), None, len(sizes)
+    )
+    hits = np.bincount(example, predicted & true, len(examples))
+    return _ratio(np.where(sizes, 2 * hits / np.maximum(sizes, 1), 1).sum(), len(examples))
+
+
+def _cluster_score(scored: Scored, name: str, threshold: float) -> float:
+    from pslpy.reporting import clusters
+
+    truth = np.where(scored.observed & np.isnan(scored.truth), scored.predicted, scored.truth)
+    labelled = scored.arguments[:, ~np.isnan(truth)]
+    items = np.unique(np.r_[labelled.ravel(), scored.unlisted_true.ravel()])
+    linked = (scored.predicted >= threshold) & np.isin(scored.arguments, items).all(axis=0)
+    true = np.concatenate([scored.arguments[:, truth >= threshold], scored.unlisted_true], axis=1)
+    if not len(items):
+        return 0.0
+    return getattr(clusters, name)(clusters.overlaps(items, scored.arguments[:, linked], true))
 
 
 def _category_positions(metric: Mode, options: _Category, arity: int, one: int | None) -> list[int]:
@@ -180,14 +235,22 @@ def _category_positions(metric: Mode, options: _Category, arity: int, one: int |
     )
 
 
-def _categorical_accuracy(scored: Scored, competing: Flags, category: list[int]) -> float:
+def _categorical_accuracy(
+    scored: Scored, competing: Flags, category: list[int], by_class: bool
+) -> float:
     predicted = scored.predicted[competing]
     entities, entity = group_rows(np.delete(scored.arguments[:, competing], category, axis=0))
     best = np.full(entities.shape[1], -np.inf)
     np.maximum.at(best, entity, predicted)
     chosen = predicted == best[entity]
     true = scored.truth == 1
-    hits = np.sum(1 / np.bincount(entity[chosen])[entity[chosen & true[competing]]])
+    credit = np.zeros(len(true))
+    credit[competing] = chosen / np.maximum(np.bincount(entity, chosen), 1)[entity]
     # Java PSL counts truth for an observed atom as a miss. It has no `one`, which need not.
-    asked = true if scored.one is None else true[competing]
-    return _ratio(hits, np.sum(asked) + scored.unlisted_true.shape[1])
+    asked = true if scored.one is None else true & competing
+    credit = np.r_[credit[asked], np.zeros(scored.unlisted_true.shape[1])]
+    if by_class:
+        atoms = np.concatenate([scored.arguments[:, asked], scored.unlisted_true], axis=1)
+        classes = group_rows(atoms[category])[1]
+        credit = np.bincount(classes, credit) / np.bincount(classes)
+    return _ratio(credit.sum(), credit.size)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pslpy.arrays import Floats, Ints
+from pslpy.grounding.tabled import tables_of
 from pslpy.grounding.truth import variable_truth
 from pslpy.inference.solution import Checkpoint
 from pslpy.language.model import CheckedModel
@@ -16,6 +17,7 @@ from pslpy.reporting.wording import Wording
 
 _ALL_ATOMS = 1000  # up to this many, every target is explained
 _EACH_KIND = 100  # beyond it, this many of each kind that `highlights` names
+_MOST_GROUNDINGS = 2_000_000
 _TOP, _WORST = 4, 25
 
 
@@ -58,7 +60,12 @@ def highlights(answer: Answer) -> Highlights:
         "distance": worst.distances,
     }
     truth, count = variable_truth(answer.database), len(answer.values)
-    if count <= _ALL_ATOMS:
+    # An atom of a tabled rule can be in a great many groundings, which are written out for this.
+    load = sum(
+        answer.program.counts[at] * len(t.axes) for at, t in tables_of(answer.program).items()
+    )
+    affordable = max(3, _MOST_GROUNDINGS * count // max(load, 1))
+    if count <= min(_ALL_ATOMS, affordable):
         variables, chosen = np.arange(count, dtype=np.int32), ""
     else:
         errors = np.nan_to_num(np.abs(answer.values - truth))
@@ -69,6 +76,8 @@ def highlights(answer: Answer) -> Highlights:
             "those farthest from their truth": _farthest(errors),
             "some of each predicate, from its lowest value to its highest": _spread(answer),
         }
+        if affordable < 3 * _EACH_KIND:
+            kinds = {kind: own[:: 1 + 3 * len(own) // affordable] for kind, own in kinds.items()}
         variables = np.unique(np.concatenate([*kinds.values()])).astype(np.int32)
         chosen = "; ".join(kind for kind, own in kinds.items() if len(own))
     labelled = variables[~np.isnan(truth[variables])]
@@ -77,7 +86,7 @@ def highlights(answer: Answer) -> Highlights:
 
 
 def _farthest(errors: Floats) -> np.ndarray:
-    largest = np.argpartition(-errors, _EACH_KIND)[:_EACH_KIND]
+    largest = np.argpartition(-errors, min(_EACH_KIND, len(errors) - 1))[:_EACH_KIND]
     return largest[errors[largest] > 0]
 
 

@@ -33,7 +33,11 @@ class Scorer:
             metrics = tuple(metric for evaluation in own for metric in evaluation.metrics)
             if not metrics:
                 scored = replace(scored, one=_category(database.model, key))
-                metrics = default_metrics(scored)
+                metrics = default_metrics(
+                    scored,
+                    searched=database.model.searched,
+                    partition=bool(database.model.predicates[key].structure),
+                )
             if metrics:
                 self.plans[key] = scored, metrics
 

@@ -12,8 +12,11 @@ from pslpy.grounding.folding import Groundings, fold
 from pslpy.grounding.lookups import ranges
 from pslpy.grounding.names import atom_tables
 from pslpy.grounding.provenance import find_groundings, groundings_on
+from pslpy.grounding.tabled import Tabled, tables_of
 from pslpy.reporting.answer import VIOLATED, Answer, distance
 from pslpy.reporting.forces import Slopes, plain_slopes
+
+_MOST_WRITTEN_OUT = 10**7  # groundings of a rule that search keeps as a table
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +68,8 @@ def select(
     rules = [at for at, count in enumerate(counts) if count and rule in (None, at)]
     if solved and atoms is None and limit is not None and limit < sum(counts[at] for at in rules):
         rules, atoms = _near_worst(answer, rules, violated, limit)
+    elif atoms is None and (solved or limit is None):
+        _refuse_vast_tables(answer, rules)
     on_targets = atoms is not None and bool((atoms < len(answer.values)).all())
     slopes = Slopes(answer, atoms if on_targets else None) if answer.duals else None
     parts, size = [_nothing(answer)], 0
@@ -77,6 +82,15 @@ def select(
     whole = Selection(*(np.concatenate(column, axis=-1) for column in arrays))
     order = np.argsort(-whole.distances, kind="stable") if solved else np.arange(size)
     return whole.take(order[:limit])
+
+
+def _refuse_vast_tables(answer: Answer, rules: Sequence[int]) -> None:
+    for at in tables_of(answer.program).keys() & rules:
+        if (count := answer.program.counts[at]) > _MOST_WRITTEN_OUT:
+            raise answer.program.rules[at].span.error(
+                f"this rule has {count:,} groundings; at most {_MOST_WRITTEN_OUT:,} are listed",
+                "ask for those of an atom or of another rule, or give a limit",
+            )
 
 
 def _passes(distances: Floats, violated: bool | None) -> Flags:
@@ -96,7 +110,36 @@ def _near_worst(
             found.append(np.stack([distances[rows], owners, block.variables[rows, 0]]))
     worst = np.concatenate(found, axis=1)
     _, owners, variables = worst[:, _largest(worst[0], limit)].astype(np.int32)
-    return sorted(set(owners.tolist())), variables
+    near, atoms = set(owners.tolist()), [variables]
+    distances = np.sort(worst[0])[::-1][:limit]
+    for at, tabled in tables_of(answer.program).items():
+        floor = distances[-1] if 0 < limit <= len(distances) else -1.0
+        if at in among and limit:
+            own, more = _worst_in_table(answer, tabled, violated, limit, floor)
+            distances = np.sort(np.r_[distances, own])[::-1][:limit]
+            near, atoms = near | ({at} if len(own) else set()), [*atoms, *more]
+    return sorted(near), np.concatenate(atoms)
+
+
+def _worst_in_table(
+    answer: Answer, tabled: Tabled, violated: bool | None, limit: int, floor: float
+) -> tuple[Floats, list[Ints]]:
+    """The largest distances above `floor`, and targets that the groundings with them hold."""
+    broken = tabled.violated(answer.atom_values)
+    observed = np.array(
+        [a.groups.observed[g] for a, g in zip(tabled.axes, tabled.row_groups, strict=True)]
+    )
+    counts = np.r_[broken, (tabled.allowed.sum() - broken) * ~observed.any(axis=0)]
+    distances = np.r_[tabled.distances, np.zeros(len(broken))]
+    places = np.flatnonzero((counts > 0) & _passes(distances, violated) & (distances > floor))
+    places = places[np.argsort(-distances[places], kind="stable")]
+    places = places[: np.searchsorted(np.cumsum(counts[places]), limit) + 1]
+    false, atoms = tabled.false_literals(answer.atom_values), []
+    for at, axis in enumerate(tabled.axes):
+        own = places[observed.argmin(axis=0)[places % len(broken)] == at]
+        groups = tabled.row_groups[at, own % len(broken)]
+        atoms.append(axis.groups.ids[groups][false[at][groups] | (own >= len(broken))[:, None]])
+    return np.repeat(distances[places], np.minimum(counts[places], limit))[:limit], atoms
 
 
 def _largest(values: Floats, count: int) -> Longs:
@@ -150,7 +193,12 @@ def _chosen(
             slots = find_rows(answer.program.keys[index], keys.take(rows, axis=1))
             block = block._replace(slots=slots.astype(np.int32))
         kept[rows], weights[rows] = True, block.weights(answer.weights)
-        own_slopes[rows] = slopes.of(block) if slopes else plain_slopes(answer, block)[0]
+        if answer.found:  # a 0/1 answer has no slopes, so give what the grounding costs
+            own_slopes[rows] = (
+                0 if rule.hard else weights[rows] * distances[rows] ** (1 + rule.squared)
+            )
+        else:
+            own_slopes[rows] = slopes.of(block) if slopes else plain_slopes(answer, block)[0]
     substitution = np.zeros((answer.most_variables, size), np.int32)
     substitution[: len(rule.variables)] = groundings.substitution
     entries = np.argsort(groundings.rows, kind="stable")
@@ -169,10 +217,17 @@ def _chosen(
     return every.take(order[kept[order]])
 
 
-def forces_on(selection: Selection, variables: Ints) -> tuple[Ints, Longs, Floats]:
+def forces_on(answer: Answer, selection: Selection, variables: Ints) -> tuple[Ints, Longs, Floats]:
     """For each of `variables` in each grounding that holds it: the variable, row and force."""
     entries = np.flatnonzero(np.isin(selection.atoms, variables))
     pairs, pair = group_rows(np.stack([selection.atoms[entries], selection.rows[entries]]))
     factors = np.bincount(pair, selection.coefficients[entries], pairs.shape[1])
     rows = pairs[1].astype(np.int64)
+    if answer.found:
+        from pslpy.reporting.flips import flip_forces
+
+        terms = selection.coefficients * answer.atom_values[selection.atoms]
+        linear = selection.constants + np.bincount(selection.rows, terms, len(selection))
+        lines = selection.rules[rows], selection.weights[rows], linear[rows], factors
+        return pairs[0], rows, flip_forces(answer, pairs[0], *lines)
     return pairs[0], rows, 0.0 - selection.slopes[rows] * factors

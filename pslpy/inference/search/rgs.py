@@ -1,0 +1,106 @@
+"""Inference by search: the best 0/1 answer that a strategy finds, checked from scratch."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from pslpy.arrays import Flags, Floats, Ints
+from pslpy.inference.search.rescue import satisfy
+from pslpy.inference.search.restarts import Best
+from pslpy.inference.search.searcher import Searcher
+from pslpy.inference.search.state import Goal
+from pslpy.inference.search.strategy import Strategy
+from pslpy.inference.search.sums import HOLDS_WITHIN
+from pslpy.inference.solution import Conflict, Solution, Start
+
+_MOST_BLAMED = 20  # components tried alone, to find one that cannot be satisfied
+
+
+@dataclass(frozen=True, eq=False)
+class Found:
+    """An answer, and what it takes to question it."""
+
+    searcher: Searcher
+    goal: Goal
+    on: Flags  # by cell
+    climbs: int
+    impossible: Ints  # components that are proven to have no valid answer
+
+    @cached_property
+    def values(self) -> Floats:
+        """By variable."""
+        return self.on[self.searcher.landscape.cells].astype(float)
+
+    @cached_property
+    def energies(self) -> Floats:
+        """By rule."""
+        return 0.0 - self.searcher.rule_scores(self.goal.vector, self.on)
+
+    @cached_property
+    def margins(self) -> Floats:
+        """By variable: the score lost if it alone changes, or gives way to its best rival.
+
+        Hard rules and structures, which may forbid that change, are left out of account.
+        """
+        searcher, landscape, on = self.searcher, self.searcher.landscape, self.on
+        plan = searcher.plan_from(on)._replace(climbs=False)
+        fields = searcher.search(self.goal, plan, searcher.nothing(fields=True)).fields
+        held = searcher.by_unit(np.add, fields * on)
+        rival = searcher.by_unit(np.maximum, np.where(on, -np.inf, fields))
+        lost = held - np.where(on, rival, fields)
+        return np.where(landscape.exclusive, lost, np.where(on, fields, -fields))[landscape.cells]
+
+    def solution(self) -> Solution:
+        landscape = self.searcher.landscape
+        program, worst, conflict = landscape.program, 0.0, []
+        for at, block in enumerate(program.blocks):
+            if (rule := program.rules[block.rule]).hard:
+                distances = block.linear(self.values)
+                distances = np.abs(distances) if rule.equality else distances
+                worst, broken = max(worst, float(distances.max())), distances > HOLDS_WITHIN
+                if len(self.impossible):
+                    components = landscape.components[landscape.cells[block.variables[:, 0]]]
+                    broken &= np.isin(components, self.impossible)
+                if broken.any():
+                    conflict.append(Conflict(at, np.flatnonzero(broken)))
+        return Solution(
+            "infeasible" if conflict or landscape.fault else "solved",
+            self.values,
+            float(self.energies.sum()),
+            1.0 if landscape.fault else worst,
+            self.climbs,
+            (),
+            Start(self.values, ()),
+            tuple(conflict),
+        )
+
+
+def solve(
+    searcher: Searcher, goal: Goal, strategy: Strategy, seed: int = 0, start: Floats | None = None
+) -> Found:
+    """`start`, by variable and in [0, 1], is rounded and climbed from as well."""
+    landscape, best, before = searcher.landscape, searcher.nothing(), searcher.climbs
+    if landscape.fault:
+        return Found(searcher, goal, best.on, 0, searcher.everything[:0])
+    if start is not None:
+        searcher.search(goal, searcher.plan_from(start[landscape.variables]), best)
+    strategy.search(searcher, goal, seed, best)
+    impossible = _rescue(searcher, goal, best)
+    idle = np.flatnonzero(~landscape.program.mentioned)
+    best.on[landscape.cells[idle]] = landscape.program.database.start[idle] >= 0.5
+    return Found(searcher, goal, best.on, searcher.climbs - before, impossible)
+
+
+def _rescue(searcher: Searcher, goal: Goal, best: Best) -> Ints:
+    """Mend the components that break a hard rule. Returns some that cannot be mended."""
+    broken = np.flatnonzero(best.violations > 0).astype(np.int32)
+    if not len(broken):
+        return broken
+    values, impossible = satisfy(searcher, broken)
+    if values is not None:
+        searcher.search(goal, searcher.plan_from(values), best, broken)
+    if impossible and len(broken) > 1:
+        alone = (each for each in broken[:_MOST_BLAMED, None] if satisfy(searcher, each).impossible)
+        return next(alone, broken)
+    return broken if impossible else broken[:0]

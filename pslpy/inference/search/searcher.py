@@ -1,0 +1,196 @@
+"""Runs the search kernel on threads. Every restart has its own random stream, so the way that
+the work is shared out changes no answer."""
+
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from pslpy.arrays import Flags, Floats, Ints
+from pslpy.inference.search.climbing import LONGEST_ATTEMPT
+from pslpy.inference.search.forms import Hinges, Tables, members
+from pslpy.inference.search.landscape import Landscape
+from pslpy.inference.search.restarts import Best, Plan, search_components
+from pslpy.inference.search.state import NO_LOSS, Goal, State
+from pslpy.inference.search.sums import Totals, carry_unary, score_rules
+from pslpy.native.layout import layout_of
+
+NO_FLOATS, NO_INTS = np.empty(0), np.empty(0, np.int32)
+_ROUNDING = 1e-12  # of the largest weight
+_SMALLEST_PIECE = 100_000  # entries visited; less is not worth a thread
+_PIECES_A_THREAD = 4
+
+
+class Searcher:
+    """A landscape with the memory to search it. One call at a time."""
+
+    def __init__(self, landscape: Landscape) -> None:
+        self.landscape, self.graph = landscape, landscape.graph
+        self.everything = np.arange(landscape.component_count, dtype=np.int32)
+        self.work = 0  # scores read or written, by all calls so far
+        self.climbs = 0  # asked for, likewise
+        self._store = landscape.program.database.store
+        self._states: list[State] = []
+
+    def unary(
+        self, vector: Floats, components: Ints | None = None, to: Floats | None = None
+    ) -> Floats:
+        """Each cell's score from unary factors, added to `to` in the chosen components."""
+        scores = np.zeros(len(self.landscape.cells)) if to is None else to
+        pieces = self._pieces(self.chosen(components), self._unary_costs)
+        self._store.map(lambda piece: carry_unary(self.graph, piece, vector, scores, False), pieces)
+        return scores
+
+    def goal(self, vector: Floats, unary: Floats, least: float = 0.0) -> Goal:
+        """`least` is the scale of any loss."""
+        largest = max(vector.max(initial=least), -vector.min(initial=0))
+        return Goal(vector, unary, _ROUNDING * (largest or 1.0), NO_LOSS, NO_INTS, NO_INTS)
+
+    def labels(self, scores: np.ndarray) -> Ints:
+        """For each unit, its first cell with the highest score."""
+        owners = self.graph.units.owners
+        favourites = np.zeros(len(self.graph.units.kinds), np.int32)
+        best = np.flatnonzero(scores == self.by_unit(np.maximum, scores))[::-1]
+        favourites[owners[best]] = best
+        return favourites
+
+    def by_unit(self, combine: np.ufunc, values: Floats) -> Floats:
+        """For each cell, `values` combined over its unit."""
+        firsts, sizes = self._runs
+        return np.repeat(combine.reduceat(values, firsts), sizes)
+
+    def chances(self, scores: Floats) -> Floats:
+        """By cell: the softmax of the scores among rivals, and else their logistic function."""
+        exclusive = self.landscape.exclusive
+        tops = self.by_unit(np.maximum, scores) if exclusive.any() else 0.0
+        odds = np.exp(np.minimum(scores - exclusive * tops, 700))
+        rivals = self.by_unit(np.add, odds) if exclusive.any() else 0.0
+        return odds / np.where(exclusive, rivals, 1 + odds)
+
+    def cells_of(self, components: Ints) -> np.ndarray:
+        return members(self.landscape.cell_spans, components)
+
+    def plan(self, seeds: Floats, alpha: float = 1.0, restarts: int = 1, seed: int = 0) -> Plan:
+        """Plain RGS. At alpha 1 all restarts would be the same."""
+        ones = np.ones((1, len(self.landscape.program.rules)))
+        stop = 1 if alpha == 1 else restarts
+        return Plan(seed, 0, stop, alpha, seeds, 0.0, ones, True)
+
+    def plan_from(self, values: np.ndarray) -> Plan:
+        """One climb from the valid answer nearest to these values in [0, 1], by cell."""
+        return self.plan(values - 0.5)
+
+    def nothing(self, *, fields: bool = False) -> Best:
+        """A result that any answer beats."""
+        cells, count = len(self.landscape.cells), len(self.everything)
+        chosen = np.zeros(len(self.graph.units.kinds), np.int32)
+        scores = np.full(count, -np.inf)
+        tail = np.zeros(count), -scores, np.zeros(cells * fields)
+        return Best(np.zeros(cells, bool), chosen, scores, *tail)
+
+    def search(
+        self, goal: Goal, plan: Plan, best: Best | None = None, components: Ints | None = None
+    ) -> Best:
+        """Improve `best` in the chosen components."""
+        best, chosen = self.nothing() if best is None else best, self.chosen(components)
+        restarts = plan.stop - plan.first
+        costs = self.climb_costs * restarts
+        lanes = min(self._store.threads, restarts)
+        own = costs[chosen]
+        if lanes > 1 and own.max(initial=0) > max(_SMALLEST_PIECE, own.sum() / lanes):
+            # One component is most of the work, so share out its restarts.
+            cuts = [plan.first + restarts * lane // lanes for lane in range(lanes + 1)]
+            plans = [plan._replace(first=first, stop=stop) for first, stop in pairwise(cuts)]
+            bests = [best, *(self.nothing(fields=len(best.fields) > 0) for _ in plans[1:])]
+            calls = [(self._state(at), plans[at], bests[at], chosen) for at in range(lanes)]
+        else:
+            bests = [best]
+            calls = [(self._state(0), plan, best, piece) for piece in self._pieces(chosen, costs)]
+        self.work += sum(
+            self._store.map(lambda call: search_components(self.graph, goal, *call), calls)
+        )
+        self.climbs += len(chosen) * restarts
+        for other in bests[1:]:
+            self.merge(best, other)
+        return best
+
+    def merge(self, best: Best, other: Best) -> None:
+        """Take into `best` the components in which `other` is better."""
+        level = other.violations == best.violations
+        better = (other.violations < best.violations) | (level & (other.scores > best.scores))
+        by_cell = better[self.landscape.components]
+        by_unit = np.repeat(better, np.diff(self.graph.units.spans))
+        masks = by_cell, by_unit, better, better, better, by_cell[: len(best.fields)]
+        for name, mask in zip(Best._fields, masks, strict=True):
+            np.copyto(getattr(best, name), getattr(other, name), where=mask)
+
+    def rule_scores(self, vector: Floats, on: Flags) -> Floats:
+        """Minus each rule's energy, from scratch."""
+        landscape, scores = self.landscape, np.zeros(len(self.landscape.program.rules))
+        totals = Totals(scores, vector, NO_INTS, np.zeros(1, np.int64))
+        score_rules(self.graph, self.everything, on, self.labels(on), totals, NO_FLOATS)
+        for at in landscape.program.tabled:
+            own = slice(*landscape.starts[at : at + 2])
+            scores[at] += landscape.resting[own] @ vector[own]
+        return scores
+
+    def rule_parts(self, goal: Goal, best: Best, components: Ints) -> Floats:
+        """For each component: each rule's linking score, then the unary score that is forgone."""
+        parts = np.zeros((len(components), len(self.landscape.program.rules) + 1))
+        totals = Totals(parts.ravel(), goal.vector, NO_INTS, np.zeros(1, np.int64))
+        score_rules(self.graph, components, best.on, best.chosen, totals, goal.unary)
+        return parts
+
+    def chosen(self, components: Ints | None) -> Ints:
+        return self.everything if components is None else components.astype(np.int32, copy=False)
+
+    def _pieces(self, components: Ints, costs: np.ndarray) -> list[Ints]:
+        ends, threads = np.cumsum(costs[components]), self._store.threads
+        if threads == 1 or not len(ends):
+            return [components]
+        count = int(np.clip(ends[-1] // _SMALLEST_PIECE, 1, _PIECES_A_THREAD * threads))
+        return np.split(components, np.searchsorted(ends, ends[-1] * np.arange(1, count) / count))
+
+    @cached_property
+    def _runs(self) -> tuple[Ints, Ints]:
+        sizes = np.diff(self.graph.units.firsts)
+        return self.graph.units.firsts[:-1][sizes > 0], sizes[sizes > 0]
+
+    def _entries(self, section: int) -> np.ndarray:
+        """By component, roughly the scores that its linking (0) or unary (1) factors hold."""
+        cells, units = np.diff(self.landscape.cell_spans), np.diff(self.graph.units.spans)
+        sorts: tuple[Tables | Hinges, ...] = (self.graph.tables, self.graph.hinges)
+        tables, hinges = (np.diff(part.firsts[part.spans])[section::2] for part in sorts)
+        return cells + hinges + tables * (cells / np.maximum(units, 1))
+
+    @cached_property
+    def climb_costs(self) -> np.ndarray:
+        """By component, roughly the work of one climb."""
+        return 4 * self._entries(0)
+
+    @cached_property
+    def _unary_costs(self) -> np.ndarray:
+        return self._entries(1) / 8
+
+    def _state(self, lane: int) -> State:
+        """The lane's shared arrays, with fresh ones for one call."""
+        graph, rules = self.graph, len(self.landscape.program.rules)
+        cells, units = len(graph.units.owners), len(graph.units.kinds)
+        own: dict[str, Any] = {
+            "emphasis": np.zeros(rules + 8)[:rules],  # padded, or threads would share cache lines
+            "sums": np.zeros(16),
+            "counts": np.zeros(16, np.int64),
+            "broken": np.zeros(4 * LONGEST_ATTEMPT, np.int32),
+            "trail": np.zeros(2 * LONGEST_ATTEMPT + 4, np.int32),
+        }
+        if lane == len(self._states):
+            sizes = dict.fromkeys(
+                ("on", "drafted", "field", "relief", "noise", "chances", "moved"), cells
+            )
+            sizes |= {"distances": len(graph.hinges.rules), "winners": 2 * units}
+            layout: Any = layout_of(State)
+            fields = zip(State._fields, layout.fields, strict=True)
+            arrays = (np.zeros(sizes.get(name, units), array.dtype) for name, array in fields)
+            self._states.append(State._make(arrays))
+        return self._states[lane]._replace(**own)

@@ -1,0 +1,1 @@
+"""The structured SVM, and what it trains beside the weights for search to start from."""
