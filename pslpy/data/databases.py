@@ -2,7 +2,7 @@
 
 import os
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -15,7 +15,7 @@ from pslpy.data.frames import ArrowTable, row_place
 from pslpy.data.objects import column_scan
 from pslpy.data.staging import unreadable
 from pslpy.data.store import Store, connect, literal
-from pslpy.data.tables import Scan, Shape, Table, identifier, shown
+from pslpy.data.tables import VALUE_HEADINGS, Scan, Shape, Table, identifier, shown
 from pslpy.errors import PSLError
 
 
@@ -64,7 +64,10 @@ def _duckdb(path: Path) -> Iterator[duckdb.DuckDBPyConnection]:
             database.execute(f"ATTACH {name} AS source (TYPE duckdb, READ_ONLY); USE source")
             yield database
     except duckdb.Error as error:
-        raise unreadable(str(path), error) from None
+        fault = unreadable(str(path), error)
+        if "conflict" in str(error).lower():
+            fault.fix = "close the connection that has it open; DuckDB shares a file only to read"
+        raise fault from None
 
 
 @dataclass(frozen=True)
@@ -84,15 +87,27 @@ class _Stored:
 class SQLiteTable(_Stored):
     @contextmanager
     def open(self, shape: Shape, store: Store) -> Iterator[Scan]:
-        with _sqlite(self.path) as database:
-            found = database.execute(self.query)
-            chosen, value = shape.pick([entry[0] for entry in found.description], self.name)
-            rows = found.fetchall()
+        # A query left unfinished would keep the user's database locked.
+        with _sqlite(self.path) as database, closing(database.execute(self.query)) as found:
+            headings, rows = [entry[0] for entry in found.description], found.fetchall()
+        if _starts_with_row_numbers(headings, rows, shape):
+            headings, rows = headings[1:], list(map(itemgetter(slice(1, None)), rows))
+        chosen, value = shape.pick(headings, self.name)
         yield column_scan(
             [list(map(itemgetter(i), rows)) for i in chosen],
             None if value is None else list(map(itemgetter(value), rows)),
             partial(row_place, self.name),
         )
+
+
+def _starts_with_row_numbers(
+    headings: Sequence[str], rows: Sequence[Sequence[object]], shape: Shape
+) -> bool:
+    """Whether pandas' `to_sql` has added its index to a table of arguments alone."""
+    if not rows or headings[0] != "index" or len(headings) != shape.widths[-1]:
+        return False
+    valued = headings[-1].lower() in VALUE_HEADINGS or isinstance(rows[0][-1], float)
+    return isinstance(rows[0][0], int) and not valued and "index" not in shape.declared
 
 
 class DuckDBTable(_Stored):

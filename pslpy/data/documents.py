@@ -110,8 +110,13 @@ def _strict_token(found: re.Match[str]) -> str:
 def _parse_yaml(text: str, path: Path) -> Any:
     import yaml
 
+    class Loader(yaml.SafeLoader):
+        """Keeps words as they are written: YAML would make 8 of `010`, and false of `No`."""
+
+    for kind in ("bool", "int", "float", "timestamp", "value"):
+        Loader.add_constructor(f"tag:yaml.org,2002:{kind}", yaml.SafeLoader.construct_scalar)
     try:
-        return yaml.safe_load(text)
+        return yaml.load(text, Loader)
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         place = f"{path}:{mark.line + 1}:{mark.column + 1}" if mark else str(path)

@@ -18,7 +18,8 @@ import numpy as np
 from pslpy.arrays import Ints
 from pslpy.data.dialect import Dialect, Record, choose_dialect, head, line_at, records
 from pslpy.data.digits import read_numbers
-from pslpy.data.frames import typed_scan
+from pslpy.data.frames import described, typed_scan
+from pslpy.data.indexes import saved_index, with_index
 from pslpy.data.layout import Layout, choose_layout
 from pslpy.data.staging import unreadable
 from pslpy.data.store import Store, literal
@@ -49,7 +50,11 @@ class ParquetFile:
     def open(self, shape: Shape, store: Store) -> Iterator[Scan]:
         with _scannable(self.path, None) as path:
             source = f"read_parquet({path}, hive_partitioning = false)"
-            scan = typed_scan(store, source, {}, shape, self.name)
+            notes = store.fetch(
+                f"SELECT value FROM parquet_kv_metadata({path}) WHERE key = 'pandas'"
+            )
+            saved = saved_index(described(store, source, {}), next(iter(notes["value"]), None))
+            scan = typed_scan(source, {}, with_index(*saved, shape), shape, self.name)
             yield replace(scan, empty_constants=self.exact)
 
 

@@ -3,33 +3,32 @@
 import datetime
 import decimal
 import numbers
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from pslpy.data.indexes import Headed, saved_index, with_index
 from pslpy.data.staging import is_number
 from pslpy.data.store import Store
 from pslpy.data.tables import Column, Scan, Shape, identifier, shown
 from pslpy.errors import PSLError
 
 
-def typed_scan(
-    store: Store,
-    source: str,
-    tables: Mapping[str, Any],
-    shape: Shape,
-    name: str,
-    headings: list[str] | None = None,
-) -> Scan:
+def described(store: Store, source: str, tables: Mapping[str, Any]) -> list[Headed]:
     with store.cursor(tables) as cursor:
-        described = cursor.execute(f"SELECT * FROM {source} LIMIT 0").description
-    # pandas saves an unnamed index to Parquet and Arrow under this name.
-    described = [entry for entry in described if entry[0] != "__index_level_0__"]
-    columns = [Column(f"given.{identifier(entry[0])}", str(entry[1])) for entry in described]
-    headings = headings or [entry[0] for entry in described]
+        found = cursor.execute(f"SELECT * FROM {source} LIMIT 0").description
+    return [
+        Headed(name, Column(f"given.{identifier(name)}", str(kind))) for name, kind, *_ in found
+    ]
+
+
+def typed_scan(
+    source: str, tables: Mapping[str, Any], headed: Sequence[Headed], shape: Shape, name: str
+) -> Scan:
+    headings, columns = [h.heading for h in headed], [h.column for h in headed]
     chosen, value = shape.pick(headings, name)
     for i in chosen:
         if columns[i].type.endswith("]") or columns[i].type.startswith(("STRUCT", "MAP")):
@@ -70,27 +69,46 @@ class PandasFrame:
     @contextmanager
     def open(self, shape: Shape, store: Store) -> Iterator[Scan]:
         from pandas import DataFrame
-        from pandas.api.types import infer_dtype
 
         frame = self.frame
-        if all(frame.index.names) and frame.shape[1] + frame.index.nlevels <= shape.widths[-1]:
-            frame = frame.reset_index(allow_duplicates=True)
-        headings = [str(heading) for heading in frame.columns]
-        if not headings:
+        if frame.shape == (0, 0):
             frame = DataFrame(columns=shape.predicate.columns)
-        frame = frame.set_axis([f"c{i}" for i in range(frame.shape[1])], axis=1)
-        # DuckDB would guess the type of a column of mixed objects from a sample.
-        mixed = {
-            label: column.astype(object).map(spell)
-            for label, column in frame.items()
-            if (column.dtype == object and infer_dtype(column) != "string")
-            or (
-                column.dtype == "category" and infer_dtype(column.cat.categories) == "mixed-integer"
-            )
-        }
-        tables = {"frame": frame.assign(**mixed)}
-        headings = headings or list(shape.predicate.columns)
-        yield typed_scan(store, "frame", tables, shape, self.name, headings)
+        headings = [str(heading) for heading in frame.columns]
+        if shape.predicate.arity == len(headings) == 1 and _are_shares(frame.iloc[:, 0]):
+            headings = ["value"]  # as in Series({7: 0.8}), whatever its index
+        levels = ["" if name is None else str(name) for name in frame.index.names]
+        labels = [f"c{i}" for i in range(len(levels) + len(headings))]
+        frame = frame.set_axis(labels[len(levels) :], axis=1)
+        frame = frame.reset_index(names=labels[: len(levels)])
+        tables = {"frame": frame.assign(**{c: _readable(frame[c]) for c in labels})}
+        columns = (column for _, column in described(store, "frame", tables))
+        headed = list(map(Headed, levels + headings, columns))
+        kept = with_index(headed[: len(levels)], headed[len(levels) :], shape)
+        yield typed_scan("frame", tables, kept, shape, self.name)
+
+
+def _are_shares(column: Any) -> bool:
+    """Whether a column holds truth values, of which some are no whole numbers."""
+    if column.dtype.kind != "f":
+        return False
+    return bool(column.dropna().between(0, 1).all() and column.between(0, 1, "neither").any())
+
+
+def _readable(column: Any) -> Any:
+    """The column in a type that DuckDB reads, and need not guess from a sample."""
+    import pandas as pd
+
+    if isinstance(column.dtype, pd.SparseDtype):
+        column = column.sparse.to_dense()
+    categorical = column.dtype == "category"
+    if column.dtype != object and not categorical and not isinstance(column.dtype, pd.PeriodDtype):
+        return column
+    kind = pd.api.types.infer_dtype(column.cat.categories if categorical else column)
+    if kind in ("period", "interval"):
+        return column.astype(object).map(str, na_action="ignore")
+    if kind == "string" or (categorical and kind != "mixed-integer"):
+        return column
+    return column.astype(object).map(spell)
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,4 +123,7 @@ class ArrowTable:
 
     @contextmanager
     def open(self, shape: Shape, store: Store) -> Iterator[Scan]:
-        yield typed_scan(store, "frame", {"frame": self}, shape, self.name)
+        tables = {"frame": self}
+        metadata = getattr(getattr(self.table, "schema", None), "metadata", None) or {}
+        saved = saved_index(described(store, "frame", tables), metadata.get(b"pandas"))
+        yield typed_scan("frame", tables, with_index(*saved, shape), shape, self.name)

@@ -19,7 +19,7 @@ from pslpy.data.java_options import (
 from pslpy.data.objects import RowList
 from pslpy.data.tables import PARTITIONS, Inputs, Slot, Table, shown
 from pslpy.errors import PSLError, raise_any, suggest, warn
-from pslpy.language.model import Evaluation, Kind, Mode, Predicate, Setting
+from pslpy.language.model import Evaluation, Kind, Mode, Predicate
 from pslpy.language.source import Source, read_source
 
 CONFIG_ENDINGS = (".json", ".yaml", ".yml")
@@ -66,10 +66,6 @@ class JavaConfig:
 
     def evaluations(self, phase: str) -> tuple[Evaluation, ...]:
         return self._evaluations[_checked(phase)]
-
-    def options(self, phase: str) -> dict[str, Setting]:
-        """The shared options, overridden by those of the phase, as written."""
-        return {name: node.value for name, node in self._options[_checked(phase)].items()}
 
     def mode(self, phase: str) -> Mode | None:
         """Our nearest learner. None for inference, as all of Java's reasoners have one optimum."""

@@ -150,7 +150,10 @@ def _is_header(row: Row, body: Sequence[Row], shape: Shape, place: str) -> bool:
     if _names_columns(row if row[0] else row[1:], shape):
         return True
     if not row[0]:
-        indexed = bool(body) and all(other[0].isdigit() for other in body)
+        indexed = bool(body) and all(other[0].isdecimal() for other in body)
+        # pandas and R leave the heading of their row numbers empty.
+        if indexed and len(row) - 1 in shape.widths and int(body[0][0][:9]) < 2:
+            return True
         return indexed and _is_header(row[1:], [other[1:] for other in body], shape, place)
     declared = [_is_declared(cell, shape) for cell in row]
     usual = [
@@ -181,8 +184,7 @@ def _is_header(row: Row, body: Sequence[Row], shape: Shape, place: str) -> bool:
 
 def _is_declared(cell: str, shape: Shape) -> bool:
     """Whether a cell is an argument's name or type, perhaps as in `person_2` or `PersonID`."""
-    labels = set().union(*map(shape.labels, range(shape.predicate.arity)))
-    folded = cell.strip().lower()
+    labels, folded = shape.declared, cell.strip().lower()
     return folded in labels or re.sub(r"(?<=\w\w)[ _.]?(\d|id)$", "", folded) in labels
 
 

@@ -34,6 +34,8 @@ def as_table(given: Any, name: str) -> Table:
         return ArrowTable(given.collect() if hasattr(given, "collect") else given, name)
     if "pyarrow" in library and hasattr(given, "read_all"):
         return ArrowTable(given.read_all(), name)
+    if "pyarrow" in library and hasattr(given, "to_pylist") and not hasattr(given, "schema"):
+        return RowList(given.to_pylist(), name)
     if hasattr(given, "__arrow_c_stream__"):
         return ArrowTable(given, name)
     if isinstance(given, np.ndarray) and given.ndim:
@@ -144,6 +146,10 @@ class Matrix:
     @contextmanager
     def open(self, shape: Shape, store: Store) -> Iterator[Scan]:
         entries = self.matrix.tocoo(copy=True)
+        if shape.predicate.arity == 1 and entries.ndim == 2 and 1 in entries.shape:
+            from scipy.sparse import coo_array
+
+            entries = coo_array(entries).reshape(-1)  # a sparse matrix cannot have one dimension
         if entries.ndim != shape.predicate.arity:
             raise _wrong_arity(shape, f"has {counted(entries.ndim, 'dimension')}", self.name)
         if entries.dtype.kind not in "biuf":

@@ -17,6 +17,7 @@ Slot = tuple[str, Partition]  # an upper-case predicate name, and one of its thr
 
 FAULTS_SHOWN = 5  # for each table and kind of fault
 VALUE_HEADINGS = frozenset({"value", "truth", "truth value", "truth_value"})
+_ROW_NUMBERS = {"index", "unnamed: 0"}  # what pandas calls them in a database, and from a CSV
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,11 @@ class Shape:
         labels = (argument.name, argument.type, self.predicate.columns[position])
         return {label.lower() for label in labels if label}
 
+    @property
+    def declared(self) -> set[str]:
+        """The declared headings of all arguments, in lower case."""
+        return set().union(*map(self.labels, range(self.predicate.arity)))
+
     def wrong_length(self, cells: int, place: str, fix: str = "") -> PSLError:
         predicate = self.predicate
         return PSLError(
@@ -61,8 +67,9 @@ class Shape:
     def pick(self, headings: Sequence[str], place: str) -> tuple[list[int], int | None]:
         """The columns of the arguments and of the value: by heading if it can be, else in order."""
         folded = [heading.strip().lower() for heading in headings]
-        declared = set().union(*map(self.labels, range(self.predicate.arity)))
-        rest = list(range(len(folded)))
+        declared, rest = self.declared, list(range(len(folded)))
+        if len(folded) > self.widths[-1] and folded[0] in _ROW_NUMBERS - declared:
+            del rest[0]
         named = [i for i in rest if folded[i] in VALUE_HEADINGS and folded[i] not in declared]
         value = named[0] if len(named) == 1 else None
         if value is not None:

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+import pslpy
 from pslpy import PSLError, PSLWarning
 from pslpy.data.inputs import find_inputs
 from pslpy.data.java_config import read_config
@@ -59,7 +60,6 @@ def test_a_phase_reads_the_shared_parts_and_its_own(config, folder):
     assert observations(read.inputs("learn")) == {("a", "a"): 1.0, ("b", "b"): 0.5}
     assert observations(find_inputs("c.json", None)) == {("a", "a"): 1.0, ("c", "c"): 1.0}
     assert (read.inputs("learn").skip_unlisted, read.inputs("infer").skip_unlisted) == (False, True)
-    assert read.options("learn") == {"pam.throw": True}
 
 
 @pytest.mark.parametrize(
@@ -240,3 +240,14 @@ def test_a_bad_legacy_file_is_refused(folder, old, new, message):
     folder({"x.data": LEGACY.replace(old, new)})
     with pytest.raises(PSLError, match=message):
         find_inputs("x.data", None)
+
+
+def test_yaml_keeps_words_as_they_are_written(tmp_path):
+    words = ["010", "no", "1_000", "12:30", "2020-01-01", "1.10"]
+    rows = ", ".join(f"[{word}, 0.5]" for word in words)
+    path = tmp_path / "config.yaml"
+    path.write_text(
+        "rules: ['1: No(A) -> On(A) ^2']\noptions: {pam.throw: false}\npredicates:\n"
+        f"  No: {{arity: 1, observations: [{rows}]}}\n  On: {{arity: 1, targets: [{rows}]}}\n"
+    )
+    assert sorted(pslpy.load(path).infer()["On"]["arg0"]) == sorted(words)

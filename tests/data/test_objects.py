@@ -11,7 +11,7 @@ import pyarrow as pa
 import pytest
 from scipy import sparse
 
-from pslpy import PSLWarning
+from pslpy import PSLError, PSLWarning
 from pslpy.data.store import Store
 from tests.data.loading import KNOWS, SMOKES, atoms, dataset, refusal
 
@@ -196,3 +196,70 @@ def test_no_message_holds_a_password(url):
 def test_a_file_that_is_no_database_is_refused(folder, engine):
     folder({"d.csv": "ann,bob\n" * 100})
     assert "d.csv: cannot read it" in refusal(f"{engine}:///d.csv")
+
+
+def saved(frame):
+    frame.to_parquet("any.parquet")
+    return "any.parquet"
+
+
+PAIRS = pd.DataFrame({"a": ["x", "y"], "b": ["y", "z"], "score": [0.5, 0.25]})
+VALUED, PLAIN = {("x", "y"): 0.5, ("y", "z"): 0.25}, {("x", "y"): 1, ("y", "z"): 1}
+SCORES = {("ann",): 0.5, ("bob",): 0.25}
+NOTED = pd.DataFrame({"Person": ["ann", "bob"], "value": [0.5, 0.25], "note": ["p", "q"]})
+
+
+@pytest.mark.parametrize("form", [lambda frame: frame, pa.table, saved])
+@pytest.mark.parametrize(
+    ("given", "text", "expected"),
+    [
+        (PAIRS.set_index("a"), KNOWS, VALUED),
+        (PAIRS[["a", "b"]].set_index("a"), KNOWS, PLAIN),
+        (PAIRS.set_index(["a", "b"]).rename_axis([None, None]), KNOWS, VALUED),
+        (PAIRS[["a", "b"]].rename_axis("row"), KNOWS, PLAIN),
+        (PAIRS[["a", "b"]].set_axis(["r1", "r2"]), KNOWS, PLAIN),
+        (PAIRS.set_axis([7, 3]), KNOWS, VALUED),
+        (PAIRS.reset_index(), KNOWS, VALUED),
+        (PAIRS[["score"]].set_axis(["ann", "bob"]), SMOKES, SCORES),
+        (PAIRS[["score"]].rename_axis("id"), SMOKES, {("0",): 0.5, ("1",): 0.25}),
+        (NOTED.set_index("Person"), SMOKES, SCORES),
+    ],
+)
+def test_an_index_is_read_only_where_it_holds_arguments(given, text, expected, form):
+    name = "Knows" if text == KNOWS else "Smokes"
+    assert atoms({name: form(given)}, text) == expected
+
+
+@pytest.mark.parametrize(
+    ("given", "expected"),
+    [
+        (pd.Series({"ann": 0.5, "bob": 0.25}), SCORES),
+        (pd.Series({"ann": 1, "bob": 0}), {("ann",): 1, ("bob",): 0}),
+        (pd.Series({7: 0.5, 9: 1.0}), {("7",): 0.5, ("9",): 1}),
+        (pd.Series({"ann": 0.5, "bob": 0.25}, dtype="Sparse[float]"), SCORES),
+        (pd.Series([0.0, 1.0]), {("0",): 1, ("1",): 1}),
+        (pd.Series(pd.period_range("2020", periods=1, freq="M")), {("2020-01",): 1}),
+        (pa.array(["ann"]), {("ann",): 1}),
+        (sparse.csr_matrix([[0], [0.5]]), {("1",): 0.5}),
+    ],
+)
+def test_a_single_column(given, expected):
+    assert atoms({"Smokes": given}, SMOKES) == expected
+
+
+@pytest.mark.parametrize(("given", "expected"), [(PAIRS, VALUED), (PAIRS[["a", "b"]], PLAIN)])
+def test_row_numbers_that_pandas_saves_are_passed_over(given, expected):
+    with closing(sqlite3.connect("saved.db")) as database:
+        given.to_sql("knows", database)
+    assert atoms("sqlite:///saved.db") == expected
+    given.to_csv("saved.csv")
+    assert atoms({"Knows": "saved.csv"}) == expected
+
+
+def test_a_refused_table_leaves_its_database_unlocked():
+    with closing(sqlite3.connect("wide.db", timeout=0)) as database:
+        PAIRS.assign(c=1, d=2).to_sql("knows", database, index=False)
+        with pytest.raises(PSLError, match="5 columns") as kept:
+            dataset("sqlite:///wide.db")
+        database.execute("DROP TABLE knows")
+        assert kept.value.place.endswith("table knows")
