@@ -7,8 +7,9 @@ import numpy as np
 from pslpy.data.store import OWN_CODE, unnest_texts
 from pslpy.errors import PSLError
 from pslpy.grounding.database import Database
-from pslpy.grounding.names import atom_text, atom_texts
+from pslpy.grounding.names import atom_texts
 from pslpy.language.parser import parse_ground_atom
+from pslpy.spelling import atom_text
 
 
 def find_atom(database: Database, text: Any) -> int:

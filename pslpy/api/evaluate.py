@@ -10,8 +10,9 @@ from pslpy.data.keys import find_rows
 from pslpy.data.output import read_predictions
 from pslpy.errors import PSLError, raise_any, warn
 from pslpy.grounding.database import Database
-from pslpy.grounding.names import atom_text, atom_texts, some
+from pslpy.grounding.names import atom_texts
 from pslpy.reporting.scoring import Metrics, Scorer
+from pslpy.spelling import some
 
 
 def evaluate_folder(loaded: Loaded, folder: str | os.PathLike[str]) -> Metrics:
@@ -57,7 +58,7 @@ def _predicted(database: Database, folder: str | os.PathLike[str], key: str) -> 
     if not rows.valued:
         raise PSLError(f"the predictions for {predicate.name} have no values", place=rows.place(0))
     if len(extra := np.flatnonzero(find_rows(atoms.listed.arguments, rows.arguments) < 0)):
-        example = atom_text(predicate.name, database.store.decode(rows.arguments[:, extra[0]]))
+        example = rows.atom(database.store, predicate.name, extra[0])
         warn(
             f"{len(extra):,} predictions match no target and are not scored,"
             f" such as {example} at {rows.place(int(extra[0]))}"

@@ -15,8 +15,9 @@ from pslpy.data.frames import ArrowTable, row_place
 from pslpy.data.objects import column_scan
 from pslpy.data.staging import unreadable
 from pslpy.data.store import Store, connect, literal
-from pslpy.data.tables import VALUE_HEADINGS, Scan, Shape, Table, identifier, shown
+from pslpy.data.tables import VALUE_HEADINGS, Scan, Shape, Table, identifier
 from pslpy.errors import PSLError
+from pslpy.spelling import shown
 
 
 def database_tables(url: object) -> tuple[str, dict[str, Table]]:

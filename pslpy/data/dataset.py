@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from pslpy.arrays import Floats, Ints
 from pslpy.data.store import Store
+from pslpy.spelling import atom_text
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,6 +19,10 @@ class Rows:
 
     def __len__(self) -> int:
         return len(self.values)
+
+    def atom(self, store: Store, name: str, row: int) -> str:
+        """One row as an atom of the predicate `name`."""
+        return atom_text(name, store.decode(self.arguments[:, row]))
 
 
 @dataclass(frozen=True)

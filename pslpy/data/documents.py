@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
-from pslpy.data.tables import shown
 from pslpy.errors import PSLError, suggest
 from pslpy.language.model import Argument, Kind, Predicate
+from pslpy.spelling import shown
 
 Part = TypeVar("Part")
 
@@ -114,7 +114,7 @@ def _parse_yaml(text: str, path: Path) -> Any:
         """Keeps words as they are written: YAML would make 8 of `010`, and false of `No`."""
 
     for kind in ("bool", "int", "float", "timestamp", "value"):
-        Loader.add_constructor(f"tag:yaml.org,2002:{kind}", yaml.SafeLoader.construct_scalar)
+        Loader.add_constructor(f"tag:yaml.org,2002:{kind}", lambda _, node: node.value)
     try:
         return yaml.load(text, Loader)
     except yaml.YAMLError as error:

@@ -23,8 +23,9 @@ from pslpy.data.indexes import saved_index, with_index
 from pslpy.data.layout import Layout, choose_layout
 from pslpy.data.staging import unreadable
 from pslpy.data.store import Store, literal
-from pslpy.data.tables import FAULTS_SHOWN, Coded, Column, Scan, Shape, Table, counted
+from pslpy.data.tables import FAULTS_SHOWN, Coded, Column, Scan, Shape, Table
 from pslpy.errors import PSLError, raise_any
+from pslpy.spelling import counted
 
 ENDINGS = (".tsv", ".txt", ".csv", ".tsv.gz", ".txt.gz", ".csv.gz", ".parquet")
 _PLAIN_NUMBER = re.compile(r"0|[1-9][0-9]{0,8}")

@@ -13,8 +13,9 @@ import numpy as np
 from pslpy.data.indexes import Headed, saved_index, with_index
 from pslpy.data.staging import is_number
 from pslpy.data.store import Store
-from pslpy.data.tables import Column, Scan, Shape, identifier, shown
+from pslpy.data.tables import Column, Scan, Shape, identifier
 from pslpy.errors import PSLError
+from pslpy.spelling import shown
 
 
 def described(store: Store, source: str, tables: Mapping[str, Any]) -> list[Headed]:

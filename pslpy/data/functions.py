@@ -10,9 +10,9 @@ from pslpy.arrays import Floats, Ints
 from pslpy.data.keys import find_rows, row_keys
 from pslpy.data.similarities import pairwise, similarity
 from pslpy.data.store import Store
-from pslpy.data.tables import atom_text, counted, shown
 from pslpy.errors import PSLError, raise_any, suggest
 from pslpy.language.model import CheckedModel, Predicate
+from pslpy.spelling import atom_text, counted, shown
 
 _BATCH = 100_000  # rows
 _CONTRACT = (
@@ -68,7 +68,7 @@ class Function:
         numbers = values if values.dtype.kind in "biuf" else np.array([*map(_number, values)])
         if (wrong := ~((numbers >= -1e-6) & (numbers <= 1 + 1e-6))).any():
             row = int(wrong.argmax())
-            atom = atom_text(self._predicate, texts[:, row].tolist())
+            atom = atom_text(self._predicate.name, texts[:, row].tolist())
             cause = f"{name} returned {values.tolist()[row]!r:.60} for {atom}"
             raise PSLError(cause, fix="return numbers from 0 to 1")
         # The slack above is for rounding: a cosine in float32 can be 1.0000001.

@@ -12,9 +12,10 @@ from pslpy.data.java_config import CONFIG_ENDINGS, read_config
 from pslpy.data.legacy import read_legacy
 from pslpy.data.objects import as_table
 from pslpy.data.staging import unreadable
-from pslpy.data.tables import PARTITIONS, Inputs, Slot, Table, shown
+from pslpy.data.tables import PARTITIONS, Inputs, Slot, Table
 from pslpy.errors import PSLError, suggest
 from pslpy.language.model import CheckedModel
+from pslpy.spelling import shown
 
 __all__ = ["Inputs", "find_inputs"]
 

@@ -17,10 +17,11 @@ from pslpy.data.java_options import (
     switch,
 )
 from pslpy.data.objects import RowList
-from pslpy.data.tables import PARTITIONS, Inputs, Slot, Table, shown
+from pslpy.data.tables import PARTITIONS, Inputs, Slot, Table
 from pslpy.errors import PSLError, raise_any, suggest, warn
 from pslpy.language.model import Evaluation, Kind, Mode, Predicate
 from pslpy.language.source import Source, read_source
+from pslpy.spelling import shown
 
 CONFIG_ENDINGS = (".json", ".yaml", ".yml")
 PHASES = ("learn", "validation", "infer")

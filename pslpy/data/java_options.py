@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from typing import Literal
 
 from pslpy.data.documents import Node, flag, scalar
-from pslpy.data.tables import shown
 from pslpy.errors import suggest
 from pslpy.language.model import Mode, Setting
+from pslpy.spelling import shown
 
 Treatment = Literal["honoured", "refused", "redundant"]
 Options = Mapping[str, Node]

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pslpy.data.dialect import NUMBER, TITLE_ROWS, Dialect, Record
-from pslpy.data.tables import VALUE_HEADINGS, Shape, shown
+from pslpy.data.tables import VALUE_HEADINGS, Shape
 from pslpy.errors import PSLError, warn
+from pslpy.spelling import shown
 
 Row = Sequence[str]
 

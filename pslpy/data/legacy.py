@@ -4,9 +4,10 @@ from pathlib import Path
 
 from pslpy.data.documents import Node, declare, read_document, refuse_java_classes
 from pslpy.data.files import TextFile
-from pslpy.data.tables import PARTITIONS, Inputs, Slot, Table, shown
+from pslpy.data.tables import PARTITIONS, Inputs, Slot, Table
 from pslpy.errors import PSLError, raise_any, suggest
 from pslpy.language.model import Predicate
+from pslpy.spelling import shown
 
 _JAVA_CLASSES = ("implementation", "modeltype", "config")
 

@@ -11,18 +11,10 @@ from pslpy.data.keys import find_rows, row_keys
 from pslpy.data.overlap import warn_of_lone_start, warn_of_strangers, warn_of_stray_spaces
 from pslpy.data.staging import Staged, encode, stage
 from pslpy.data.store import Store
-from pslpy.data.tables import (
-    FAULTS_SHOWN,
-    PARTITIONS,
-    Inputs,
-    Shape,
-    Slot,
-    Table,
-    atom_text,
-    shown,
-)
+from pslpy.data.tables import FAULTS_SHOWN, PARTITIONS, Inputs, Shape, Slot, Table
 from pslpy.errors import PSLError, raise_any, suggest, warn
 from pslpy.language.model import Atom, CheckedModel, leaves
+from pslpy.spelling import shown
 
 
 def load(
@@ -140,12 +132,12 @@ def _reordered(rows: Rows, order: Longs) -> Rows:
     )
 
 
-def _atom(store: Store, shape: Shape, rows: Rows, row: int) -> str:
-    return atom_text(shape.predicate, store.decode(rows.arguments[:, row]).tolist())
-
-
 def _repeat(store: Store, rows: Rows, shape: Shape, first: int, again: int) -> PSLError:
-    atom, old, new = _atom(store, shape, rows, again), rows.values[first], rows.values[again]
+    atom, old, new = (
+        rows.atom(store, shape.predicate.name, again),
+        rows.values[first],
+        rows.values[again],
+    )
     cause = f"{atom} is listed twice: here and at {rows.place(first)}"
     if old != new:
         cause = f"{atom} has two values: {new} here, and {old} at {rows.place(first)}"
@@ -207,7 +199,10 @@ def _outside_domains(
             outside = np.flatnonzero(~np.isin(column, domains[name]))
             _, first = np.unique(column[outside], return_index=True)
             for row in outside[first[:FAULTS_SHOWN]]:
-                text, atom = store.decode(column[[row]])[0], _atom(store, shape, rows, row)
+                text, atom = (
+                    store.decode(column[[row]])[0],
+                    rows.atom(store, shape.predicate.name, row),
+                )
                 yield PSLError(
                     f"{shown(text)} is not in the domain of {name}, in {atom}",
                     place=rows.place(row),
@@ -223,7 +218,7 @@ def _observed_targets(
         return
     found = find_rows(observed.arguments, targets.arguments)
     for row in np.flatnonzero(found >= 0)[:FAULTS_SHOWN]:
-        atom = _atom(store, Shape(model.predicates[key], "targets"), targets, row)
+        atom = targets.atom(store, model.predicates[key].name, row)
         yield PSLError(
             f"{atom} is a target here, but is observed at {observed.place(found[row])}",
             place=targets.place(row),

@@ -14,8 +14,9 @@ import numpy as np
 from pslpy.data.files import file_table
 from pslpy.data.frames import ArrowTable, PandasFrame, row_place, spell
 from pslpy.data.store import Store, unnest_texts
-from pslpy.data.tables import FAULTS_SHOWN, Column, Scan, Shape, Table, counted, shown
+from pslpy.data.tables import FAULTS_SHOWN, Column, Scan, Shape, Table
 from pslpy.errors import PSLError, raise_any, warn
+from pslpy.spelling import counted, shown
 
 
 def as_table(given: Any, name: str) -> Table:

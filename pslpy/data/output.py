@@ -13,9 +13,10 @@ from pslpy.data.dataset import Rows
 from pslpy.data.files import ParquetFile, TextFile
 from pslpy.data.load import read_rows
 from pslpy.data.store import Store, literal
-from pslpy.data.tables import Shape, identifier, shown
+from pslpy.data.tables import Shape, identifier
 from pslpy.errors import PSLError, suggest
 from pslpy.language.model import Predicate
+from pslpy.spelling import shown
 
 _ENDINGS = {"tsv": ".txt", "parquet": ".parquet"}
 _OPTIONS = {
@@ -96,8 +97,6 @@ def read_predictions(
     store: Store, folder: str | os.PathLike[str], predicate: Predicate
 ) -> Rows | None:
     """What `write_atoms` wrote for a predicate; None if there is no such file."""
-    if not os.path.isdir(folder):
-        raise PSLError("there is no such folder", place=str(folder))
     text, parquet = (Path(folder, predicate.key + ending) for ending in _ENDINGS.values())
     found = [t for t in (TextFile(text, "exact"), ParquetFile(parquet, True)) if t.path.exists()]
     if len(found) > 1:

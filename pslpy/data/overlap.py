@@ -9,9 +9,10 @@ from pslpy.arrays import Ints
 from pslpy.data.dataset import Listing
 from pslpy.data.staging import Staged
 from pslpy.data.store import Store
-from pslpy.data.tables import Shape, counted, shown
+from pslpy.data.tables import Shape
 from pslpy.errors import warn
 from pslpy.language.model import CheckedModel, Variable
+from pslpy.spelling import counted, shown
 
 Position = tuple[str, int]  # an upper-case predicate name, and one of its arguments
 _SAMPLE = 2000

@@ -8,10 +8,11 @@ import numpy as np
 
 from pslpy.arrays import Flags, Floats, Ints
 from pslpy.data.store import OWN_CODE, Store, scratch_name, unnest_texts
-from pslpy.data.tables import FAULTS_SHOWN, Coded, Column, Scan, Shape, Table, counted, shown
+from pslpy.data.tables import FAULTS_SHOWN, Coded, Column, Scan, Shape, Table
 from pslpy.errors import PSLError, raise_any
 from pslpy.language.kinds import canonical
 from pslpy.language.model import Kind
+from pslpy.spelling import counted, shown
 
 # In place of a code, until the constants of a load are numbered.
 _TEXT, _MISSING = -1, -2

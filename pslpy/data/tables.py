@@ -1,6 +1,5 @@
 """What every source of data comes down to: named tables that DuckDB can scan."""
 
-import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
@@ -10,6 +9,7 @@ from pslpy.arrays import Ints
 from pslpy.data.store import Store
 from pslpy.errors import PSLError
 from pslpy.language.model import Predicate
+from pslpy.spelling import counted
 
 Partition = Literal["observations", "targets", "truth"]
 PARTITIONS: tuple[Partition, ...] = ("observations", "targets", "truth")
@@ -153,21 +153,6 @@ class Inputs:
     near_misses: Mapping[str, str] = field(default_factory=dict)  # by predicate: an unused name
     naming: str = '"{}"'  # how this source would name the observations of a predicate
     faults: tuple[PSLError, ...] = ()  # held back, to be reported with those in the rows
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
-def shown(text: object) -> str:
-    """A cell or name in a message: quoted, so that stray spaces show, and not too long."""
-    text = str(text)
-    return repr(text if len(text) <= 60 else text[:57] + "...")
-
-
-def atom_text(predicate: Predicate, constants: Sequence[str]) -> str:
-    spelt = (c if re.fullmatch(r"\w{1,60}", c) else shown(c) for c in constants)
-    return f"{predicate.name}({', '.join(spelt)})"
 
 
 def identifier(name: str) -> str:

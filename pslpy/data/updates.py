@@ -11,7 +11,7 @@ from pslpy.data.inputs import find_inputs
 from pslpy.data.keys import find_rows, row_keys
 from pslpy.data.load import load
 from pslpy.data.store import Store
-from pslpy.data.tables import FAULTS_SHOWN, PARTITIONS, atom_text
+from pslpy.data.tables import FAULTS_SHOWN, PARTITIONS
 from pslpy.errors import PSLError, raise_any
 from pslpy.language.model import CheckedModel, Predicate
 
@@ -69,7 +69,7 @@ def _misfits(
         if rows:
             place = find_rows(table.arguments, rows.arguments) if table else np.full(len(rows), -1)
             for row in np.flatnonzero(place < 0)[:FAULTS_SHOWN]:
-                atom = _atom(store, predicate, rows, row)
+                atom = rows.atom(store, predicate.name, row)
                 cause = f"{atom} cannot be retracted: it is not in the {partition} of {name}"
                 yield PSLError(cause, place=rows.place(row))
 
@@ -81,14 +81,10 @@ def _observed_targets(
         clashes = np.flatnonzero(find_rows(observed.arguments, added.arguments) >= 0)
         for row in clashes[:FAULTS_SHOWN]:
             yield PSLError(
-                f"{_atom(store, predicate, added, row)} is observed, so it cannot be a target",
+                f"{added.atom(store, predicate.name, row)} is observed, so it cannot be a target",
                 place=added.place(row),
                 fix="retract the observation, in this call or before it",
             )
-
-
-def _atom(store: Store, predicate: Predicate, rows: Rows, row: int) -> str:
-    return atom_text(predicate, store.decode(rows.arguments[:, row]).tolist())
 
 
 def _without(table: Rows | None, rows: Rows | None) -> Rows | None:

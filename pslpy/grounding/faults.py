@@ -12,11 +12,12 @@ from pslpy.grounding.folding import fold
 from pslpy.grounding.idle import why_idle
 from pslpy.grounding.joins import needs_unlisted, whole_join
 from pslpy.grounding.lookups import matches
-from pslpy.grounding.names import atom_text, atom_texts, constant_text, rule_text, some
+from pslpy.grounding.names import atom_texts, rule_text
 from pslpy.grounding.program import Block, GroundProgram
 from pslpy.grounding.provenance import find_groundings
 from pslpy.grounding.sql import ABSENT
 from pslpy.language.model import Variable
+from pslpy.spelling import atom_text, constant_text, some
 
 _EXAMPLES = 3
 _ATOMS_SHOWN = 8

@@ -10,10 +10,10 @@ from pslpy.arrays import Ints
 from pslpy.grounding.database import Database
 from pslpy.grounding.joins import whole_join
 from pslpy.grounding.lookups import matches
-from pslpy.grounding.names import constant_text, some
 from pslpy.grounding.provenance import find_groundings
 from pslpy.grounding.sums import has_sum
 from pslpy.language.model import Atom, Constant, Rule, Term
+from pslpy.spelling import constant_text, some
 
 _EXAMPLES = 3
 

@@ -13,19 +13,11 @@ from pslpy.grounding.tables import Table
 from pslpy.language.model import CheckedModel, Rule
 from pslpy.language.source import Source
 from pslpy.language.tokens import tokenize
+from pslpy.spelling import atom_text as atom_text
+from pslpy.spelling import constant_text as constant_text
+from pslpy.spelling import some as some
 
 Template = list[str | int]  # text, and between it the numbers of the columns that go there
-
-_PLAIN = re.compile(r"\w+")
-_ESCAPES = str.maketrans({"\\": r"\\", "'": r"\'", "\t": r"\t", "\n": r"\n", "\r": r"\r"})
-
-
-def constant_text(constant: str) -> str:
-    return constant if _PLAIN.fullmatch(constant) else f"'{constant.translate(_ESCAPES)}'"
-
-
-def atom_text(name: str, constants: Iterable[str]) -> str:
-    return f"{name}({', '.join(map(constant_text, constants))})"
 
 
 def atom_texts(database: Database, ids: Sequence[int] | np.ndarray) -> list[str]:
@@ -98,8 +90,3 @@ def rule_template(model: CheckedModel, rule: Rule) -> Template:
 def rule_text(rule: Rule) -> str:
     """The rule as written, on one line."""
     return re.sub(r"\s*\n\s*", " ", rule.span.text)
-
-
-def some(texts: Sequence[str], total: int) -> str:
-    """A list that stands for `total` things."""
-    return ", ".join(texts) + (f" and {total - len(texts):,} more" if total > len(texts) else "")

@@ -7,6 +7,7 @@ import numpy as np
 
 from pslpy.errors import PSLError
 from pslpy.reporting.text import aligned
+from pslpy.spelling import counted
 
 
 class RuleSize(NamedTuple):
@@ -44,8 +45,7 @@ class Check:
             "memory": np.strings.rjust(sizes, max(len("memory"), *map(len, sizes))),
             "text": np.array([rule.text for rule in self.rules], object),
         }
-        faults = len(self.faults)
-        verdict = "no faults" if self.ok else f"{faults:,} fault{'s' * (faults > 1)}"
+        verdict = "no faults" if self.ok else counted(len(self.faults), "fault")
         partial = ", not counting the rules marked ?" * ("?" in counts)
         return (
             f"{aligned(columns)}\n{verdict}: {self.variables:,} variables,"

@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pslpy.errors import printable
-from pslpy.grounding.names import atom_texts, some
+from pslpy.grounding.names import atom_texts
 from pslpy.reporting.accounts import Account, Level, Push, Side, explain_levels, fact_kinds
 from pslpy.reporting.answer import Answer, Columns
 from pslpy.reporting.text import figure, frame_of, records
 from pslpy.reporting.wording import Wording
+from pslpy.spelling import some
 
 if TYPE_CHECKING:
     import pandas as pd

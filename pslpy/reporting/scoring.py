@@ -9,7 +9,6 @@ from pslpy.arrays import Floats
 from pslpy.data.keys import find_rows
 from pslpy.errors import warn
 from pslpy.grounding.database import Database
-from pslpy.grounding.names import atom_text
 from pslpy.grounding.truth import listed_truth
 from pslpy.language.model import CheckedModel, Evaluation, Mode, Variable
 from pslpy.reporting.metrics import Scored, default_metrics, score
@@ -62,7 +61,7 @@ def _line_up(database: Database, key: str) -> Scored:
     unlisted = find_rows(listed.arguments, rows.arguments) < 0
     if unlisted.any():
         first = int(unlisted.argmax())
-        example = atom_text(predicate.name, database.store.decode(rows.arguments[:, first]))
+        example = rows.atom(database.store, predicate.name, first)
         warn(
             f"{unlisted.sum():,} of the {len(rows):,} truth rows of {predicate.name} match no"
             f" target or observation, such as {example} at {rows.place(first)}"

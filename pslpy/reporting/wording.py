@@ -8,19 +8,12 @@ import numpy as np
 from pslpy.arrays import Floats, Longs, Texts
 from pslpy.grounding.database import Database
 from pslpy.grounding.lookups import ranges
-from pslpy.grounding.names import (
-    Template,
-    atom_template,
-    atom_texts,
-    constant_text,
-    filled,
-    rule_template,
-    spelt,
-)
+from pslpy.grounding.names import Template, atom_template, atom_texts, filled, rule_template, spelt
 from pslpy.grounding.sql import ABSENT
 from pslpy.language.model import Rule, Variable
 from pslpy.reporting.answer import Answer
 from pslpy.reporting.selection import Selection
+from pslpy.spelling import constant_text
 
 MOST_FACTS = 8  # for one grounding; a sum can have any number
 

@@ -8,7 +8,7 @@ import pytest
 
 import pslpy
 from pslpy.grounding import lookups
-from pslpy.grounding.names import atom_text, constant_text
+from pslpy.spelling import atom_text, constant_text
 from tests.random_models import random_case, seeds
 
 pytestmark = pytest.mark.filterwarnings("ignore::pslpy.PSLWarning")
