@@ -4,7 +4,7 @@ In `per(P, C): Pixel(I, P) -> Letter(I, C)` the label C only picks an atom out o
 Letter(I, *), and a weight. So one row for each (I, P) stands for a grounding with every C.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from math import prod
@@ -49,6 +49,9 @@ class Axis(NamedTuple):
     groups: Groups
     variable: str  # its label
     positive: bool  # in the clause: the grounding is violated only while this atom is false
+
+
+Plans = Mapping[int, tuple[Axis, ...]]  # by rule
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,10 +130,9 @@ class Tabled:
         marks = np.empty_like(self.row_groups)
         for at, (axis, group) in enumerate(zip(self.axes, self.row_groups, strict=True)):
             marks[at] = at
-            for other in range(at):
+            for other in reversed(range(at)):
                 if self.axes[other].groups is axis.groups:
-                    twin = self.row_groups[other] == group
-                    marks[at, twin & (self.axes[other].positive != axis.positive)] = other
+                    marks[at, self.row_groups[other] == group] = other
             label = 0 if self.allowed.all() else axis.groups.given[group]
             marks[at] = np.where(axis.groups.observed[group], -1 - label, marks[at])
         kinds, kind = group_rows(marks)
@@ -140,8 +142,10 @@ class Tabled:
             for at, mark in enumerate(marked):
                 if mark < 0:
                     open_ = open_ & ((labels[at] == -1 - mark) != self.axes[at].positive)
-                elif mark != at:
-                    open_ = open_ & (labels[at] != labels[mark])
+                    continue
+                for other in np.flatnonzero(marked[:at] == mark):
+                    if self.axes[other].positive != self.axes[at].positive:
+                        open_ = open_ & (labels[at] != labels[other])
             total += int(rows) * int(open_.sum())
         return total
 
@@ -183,10 +187,16 @@ def ground_tabled(
     return TabledProgram(database, blocks, keys, rest.broken, tabled)
 
 
-def ground_tables(database: Database) -> dict[int, Tabled]:
-    """The rules that can be tabled."""
+def plan_tables(database: Database, only: Iterable[int]) -> Plans:
+    """Those of these rules that can be tabled. It holds for as long as the targets are the same."""
     rules, grids = database.model.rules, dict[str, Groups | None]()
-    plans = {at: axes for at, rule in enumerate(rules) if (axes := _axes(database, rule, grids))}
+    return {at: axes for at in only if (axes := _axes(database, rules[at], grids))}
+
+
+def ground_tables(database: Database, plans: Plans | None = None) -> dict[int, Tabled]:
+    """The rules that can be tabled, or those planned."""
+    rules = database.model.rules
+    plans = plan_tables(database, range(len(rules))) if plans is None else plans
     found = database.store.map(lambda at: _ground_rule(database, rules[at], plans[at]), plans)
     return dict(zip(plans, found, strict=True))
 

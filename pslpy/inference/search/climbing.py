@@ -28,7 +28,7 @@ def refresh(graph: Graph, goal: Goal, state: State, size: int, hardness: float, 
     begin, winners = state.counts[FIRST_UNIT], state.winners
     whole = 2 * state.counts[QUEUED] > size
     for at in range(begin, begin + state.counts[QUEUED]):
-        unit = state.queue[at]
+        unit = wide(state.queue[at])
         gain, state.options[unit], state.partners[unit] = best_move(
             graph, goal, state, unit, hardness
         )

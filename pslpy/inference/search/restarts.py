@@ -108,7 +108,7 @@ def draw_start(
                         option += state.chances[other] < luck * state.chances[stop - 1]
                 state.chosen[unit], state.on[option] = option, True
             else:
-                draw_in_structure(graph, goal, state, plan, unit, seeded)
+                draw_in_structure(graph, goal, state, plan, wide(unit), seeded)
     links = graph.links
     for unit in range(begin, end if structured else begin):
         if units.kinds[unit] == NODE:

@@ -6,7 +6,7 @@ import numpy as np
 
 from pslpy.arrays import Flags, Floats, Ints, Longs
 from pslpy.inference.search.forms import CHOICE, ITEM, Graph
-from pslpy.inference.search.sums import add_scaled, penalty
+from pslpy.inference.search.sums import add_scaled, penalty, wide
 
 NO_LOSS, F1, B_CUBED = 0, 1, 2
 
@@ -183,7 +183,7 @@ def build_scores(graph: Graph, goal: Goal, state: State, component: int) -> None
         state.counts[WORK] += 4
     for at in range(units.firsts[begin], units.firsts[end]):
         if state.drafted[np.uint64(at)]:
-            toggle(graph, goal, state, at)
+            toggle(graph, goal, state, wide(at))
 
 
 def f1_loss(hits: int, guesses: int, wanted: int) -> float:
