@@ -29,7 +29,9 @@ def with_sources(definition: Definition, sources: tuple[Source, ...]) -> Definit
 def with_fit(definition: Definition, model: CheckedModel, fit: Fit) -> Definition:
     """The learned text is read again, so the model is exactly what a saved file would give."""
     learned = with_sources(definition, reweighted(model, fit.weights))
-    return replace(learned, tables=_renewed(definition.tables, fit.tables), learning=fit.learning)
+    weights = tuple(rule.weight for rule in learned.checked.rules if rule.weight is not None)
+    learning = replace(fit.learning, weights=weights)
+    return replace(learned, tables=_renewed(definition.tables, fit.tables), learning=learning)
 
 
 def with_infer_rules(learned: Definition) -> Definition:
@@ -113,7 +115,7 @@ def write_report(path: str | os.PathLike[str], before: Definition, after: Defini
     for name, title in titles.items():
         if points := [p for p in learning.curve if getattr(p, name) is not None]:
             curves[title] = [p.round for p in points], [getattr(p, name) for p in points]
-    facts = {name: fact for name, fact in learning.summary().items() if name != "seconds"}
+    facts = {name: fact for name, fact in learning.summary().items() if np.isscalar(fact)}
     new, old = _weights_by_rule(after), _weights_by_rule(before)
     written = sum(not rule.implied for rule in before.checked.rules)
     old = old[:written] + new[written:]  # learning may have added priors

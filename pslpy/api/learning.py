@@ -202,8 +202,10 @@ def _fit(
 def _extended(loaded: Loaded, sources: tuple[Source, ...]) -> Loaded:
     if not sources:
         return loaded
-    given = loaded.model.predicates if loaded.dataset.java else None
-    return replace(loaded, model=check((*loaded.model.sources, *sources), given))
+    model = loaded.model
+    rules = *model.rules, *(r for r in check(sources, model.predicates).rules if not r.implied)
+    ordered = tuple(sorted(rules, key=lambda rule: rule.implied))
+    return replace(loaded, model=replace(model, sources=model.sources + sources, rules=ordered))
 
 
 def _by_weight(problem: Problem, by_rule: list[bool]) -> np.ndarray:

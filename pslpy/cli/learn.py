@@ -3,7 +3,6 @@
 import json
 import warnings
 from argparse import Namespace
-from typing import Any
 
 import pslpy
 from pslpy.cli.console import Console
@@ -12,7 +11,7 @@ from pslpy.errors import UnsolvedWarning
 
 
 def run(arguments: Namespace, console: Console) -> int:
-    warnings.simplefilter("ignore", UnsolvedWarning)  # `conclude` makes it an error
+    warnings.simplefilter("ignore", UnsolvedWarning)  # `finish` makes it an error
     check_report(arguments)
     learned = pslpy.load(arguments.model).learn(
         arguments.data,
@@ -25,18 +24,14 @@ def run(arguments: Namespace, console: Console) -> int:
         progress=console.progress,
     )
     console.clear()
-    print(json.dumps(summary(learned)) if arguments.json else learned.learning)
-    return conclude(learned, console)
+    return finish(learned, arguments, console)
 
 
-def summary(learned: "pslpy.Model") -> dict[str, Any]:
-    assert learned.learning
-    return learned.learning.summary() | {"weights": learned.weights}
-
-
-def conclude(learned: "pslpy.Model", console: Console) -> int:
-    assert learned.learning
-    if not learned.learning.failed:
+def finish(learned: "pslpy.Model", arguments: Namespace, console: Console) -> int:
+    learning = learned.learning
+    assert learning
+    print(json.dumps(learning.summary()) if arguments.json else learning)
+    if not learning.failed:
         return 0
-    console.note(f"error: {learned.learning.message}")
+    console.note(f"error: {learning.message}")
     return UNSOLVED

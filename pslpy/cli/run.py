@@ -11,7 +11,7 @@ from pslpy.errors import UnsolvedWarning
 
 
 def run(arguments: Namespace, console: Console) -> int:
-    warnings.simplefilter("ignore", UnsolvedWarning)  # each phase's `conclude` makes it an error
+    warnings.simplefilter("ignore", UnsolvedWarning)  # it becomes an error at the end
     infer.check_report(arguments)
     learned, result = run_phases(
         arguments.config,
@@ -23,15 +23,16 @@ def run(arguments: Namespace, console: Console) -> int:
         progress=console.progress,
     )
     console.clear()
-    if arguments.json:
-        learning = {"learning": learn.summary(learned)} if learned else {}
-        last = result.summary() if result else learning["learning"]
-        print(json.dumps(last | ({"weights": learned.weights} if learned else {}) | learning))
-    elif learned:
-        print(learned.learning)
     if result is None:
         assert learned
-        return learn.conclude(learned, console)
-    if not arguments.json and result.status != "infeasible":
-        infer.show(result, values=arguments.output is None)
+        return learn.finish(learned, arguments, console)
+    learning = learned.learning if learned else None
+    if arguments.json:
+        extra = {"weights": learning.weights, "learning": learning.summary()} if learning else {}
+        print(json.dumps(result.summary() | extra))
+    else:
+        if learning:
+            print(learning)
+        if result.status != "infeasible":
+            infer.show(result, values=arguments.output is None)
     return infer.conclude(result, console)

@@ -33,6 +33,7 @@ _FIRST_CHECK, _CHECK_GROWTH = 5, 1.5  # a check costs a solve, so they thin out
 _PATIENCE = 3  # checks
 _PLATEAU = 120  # rounds that latent states may take to part, with nothing else to show
 _LARGEST = 1e12  # times the typical weight
+_VANISHED = 1e-5  # of the largest at the start; a mean of iterates never quite reaches 0
 _DIGITS = 6
 
 
@@ -113,6 +114,7 @@ class _Course:
         """Run one learner. A later one's objective is another, and is left off the curve."""
         due, shown, checks = float(_FIRST_CHECK), self.start.training, []
         done, rounds = self.curve[-1], ROUNDS[name_of(settings)](task, settings)
+        vanished = _VANISHED * task.first_weights()[task.learnable].max() / task.scale
         for number, (weights, objective, iterations) in enumerate(
             islice(rounds, settings.rounds), 1
         ):
@@ -124,7 +126,7 @@ class _Course:
                 Point(done.round + number, done.iterations + iterations, seconds, plotted)
             )
             if number >= due or number == settings.rounds:
-                if largest * _LARGEST < 1:
+                if largest < vanished:
                     return "converged" if self._improved() else "diverged"
                 checks.append(self._check(weights, objective))
                 due, shown = number * _CHECK_GROWTH, checks[-1].training

@@ -37,8 +37,11 @@ def checked_truth(database: Database, data: str = "data") -> Floats:
     ]
     if len(faults) < len(given):
         faults = [key for key in faults if key in inferred]
-    for key in faults:
-        targets = database.atoms[key].targets
+    strays = {key: database.atoms[key].targets for key in faults}
+    for key in (key for key in inferred if key in given and _stands_apart(database, key)):
+        own = database.atoms[key].targets
+        strays[key] = own.compress(find_rows(given[key].arguments, own) < 0, axis=1)
+    for key, targets in sorted(strays.items()):
         raise PSLError(
             f"no truth row of {predicates[key].name} matches a target\n"
             f"  truth:   {_examples(database, key, given[key].arguments)}\n"
@@ -47,6 +50,24 @@ def checked_truth(database: Database, data: str = "data") -> Floats:
             fix="check the spelling and the order of the columns; an observed atom is no target",
         )
     return variable_truth(database)
+
+
+def _stands_apart(database: Database, key: str) -> bool:
+    """Truth adds to domains, so rows of unknown constants make targets that have no evidence."""
+    model, listings = database.model, database.dataset.listings
+    truth = listings[key].truth
+    assert truth is not None
+    for argument, column in zip(model.predicates[key].arguments, truth.arguments, strict=True):
+        observed = [
+            rows.arguments[at]
+            for other, predicate in model.predicates.items()
+            if other != key and (rows := listings[other].observations)
+            for at, its in enumerate(predicate.arguments)
+            if argument.type and its.type == argument.type
+        ]
+        if observed and not any(np.isin(column, seen).any() for seen in observed):
+            return listings[key].targets is None
+    return False
 
 
 def _examples(database: Database, key: str, arguments: np.ndarray) -> str:

@@ -32,6 +32,7 @@ class Learning:
     message: str = ""  # why the weights are not what was hoped for
     refined: int = 0  # how many of the rounds, the last ones, were `bilevel`'s
     seconds: dict[str, float] = field(default_factory=dict)  # by phase
+    weights: tuple[float, ...] = ()  # as written in the learned file
     replaces: str | None = None  # the learner that a Java PSL config names
 
     @property
@@ -59,7 +60,7 @@ class Learning:
         """Everything but the curve, as `--json` prints it."""
         always = ("status", "method", "rounds", "iterations", "kept", "metric", "before", "after")
         given = [name for name in ("refined", "replaces", "message") if getattr(self, name)]
-        return {name: getattr(self, name) for name in (*always, *given, "seconds")}
+        return {name: getattr(self, name) for name in (*always, *given, "seconds", "weights")}
 
 
 class Fit(NamedTuple):

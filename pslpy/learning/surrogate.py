@@ -6,6 +6,8 @@ from pslpy.grounding.database import Database
 from pslpy.language.model import CheckedModel
 from pslpy.language.source import Source
 
+_HEADING = "# Added by learning, in place of entropy. Predictions need these too."
+
 
 def default_surrogate(database: Database, weight: float | None, *, plain: bool) -> Source | None:
     """A fixed squared prior on every inferred predicate, if the model has no fixed rule.
@@ -15,9 +17,11 @@ def default_surrogate(database: Database, weight: float | None, *, plain: bool) 
     model = database.model
     if weight == 0 or any(rule.fixed and rule.weight for rule in model.rules):
         return None
+    if any(_HEADING in source.text for source in model.sources):
+        return None
     if weight is None:
         weight = median([abs(rule.weight) for rule in model.rules if rule.weight] or [1.0])
-    lines = ["", "# Added by learning, in place of entropy. Predictions need these too."]
+    lines = ["", _HEADING]
     for key, predicate in model.predicates.items():
         if database.atoms[key].variables:
             atom = f"{predicate.name}({', '.join(f'X{at + 1}' for at in range(predicate.arity))})"
