@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 PACKAGE = Path(__file__).parents[1] / "pslpy"
-LAYERS = ["native", "language", "data", "grounding", "inference", "learning", "reporting"]
-LAYERS += ["api", "cli"]
+LAYERS = ["native", "language", "data", "grounding", "inference", "learning", "acquisition"]
+LAYERS += ["reporting", "api", "cli"]
 
 
 def imported_packages(path):

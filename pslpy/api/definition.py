@@ -1,11 +1,12 @@
 """A model as the user gave it, and its meeting with data."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from pslpy.acquisition.settings import POLICIES
 from pslpy.api.calls import chosen_settings
 from pslpy.arrays import Floats
 from pslpy.data.dataset import Dataset
@@ -30,7 +31,7 @@ if TYPE_CHECKING:
     from pslpy.grounding.database import Database
     from pslpy.grounding.program import GroundProgram
 
-_METHODS: dict[str, Mapping[str, type]] = {"infer": METHODS, "learn": LEARNERS}
+_METHODS: dict[str, Mapping[str, type]] = {"infer": METHODS, "learn": LEARNERS, "acquire": POLICIES}
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,13 @@ class Definition:
     learning: Learning | None = None  # how its weights came about, if just now
 
     def load(
-        self, data: Any, threads: int | None, phase: str = "infer", *, functions: Any = None
+        self,
+        data: Any,
+        threads: int | None,
+        phase: str = "infer",
+        *,
+        functions: Any = None,
+        provided: Collection[str] = (),
     ) -> Loaded:
         """Read `data`, or else the config's own, or else the folder `data` beside the model."""
         _require_rules(self)
@@ -87,7 +94,7 @@ class Definition:
         configured = config.evaluations(phase) if config else ()
         evaluations = (*model.evaluations, *(e for e in configured if e.predicate not in written))
         chosen = choose_functions(model, functions)
-        dataset = load(inputs, model, Store(threads), computed=chosen)
+        dataset = load(inputs, model, Store(threads), computed=[*chosen, *provided])
         return Loaded(model, dataset, evaluations, self.tables, chosen)
 
     def _own_folder(self) -> Path:

@@ -143,7 +143,7 @@ class Program:
             else:
                 solution, reasons = self._descend(chosen, settings, progress), []
         self._seconds = {}
-        solution, message = _verdict(engine.program, solution, reasons)
+        solution, message = verdict(engine.program, solution, reasons)
         if message:
             warn(message, UnsolvedWarning)
         return Result(engine, chosen, solution, message, self._scorer, seconds, found)
@@ -277,7 +277,7 @@ def _same_truth(old: Database, new: Database) -> bool:
     )
 
 
-def _verdict(
+def verdict(
     grounded: GroundProgram, solution: Solution, reasons: list[str]
 ) -> tuple[Solution, str]:
     """The solution as the user should see it, and why it is not `solved`."""

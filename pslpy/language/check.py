@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from pslpy.errors import PSLError, raise_any, warn
+from pslpy.language.costs import attach_cost, cost_faults
 from pslpy.language.declarations import (
     attach_structure,
     attach_where,
@@ -34,6 +35,7 @@ def read_model(
     kinds = {a.type: a for p in predicates.values() for a in p.arguments if a.type}
     reader.each(partial(declare_domain, vocabulary=vocabulary, kinds=kinds), "domain")
     reader.each(partial(attach_where, vocabulary=vocabulary), "declaration")
+    reader.each(partial(attach_cost, vocabulary=vocabulary), "declaration")
     reader.each(partial(attach_structure, vocabulary=vocabulary), "structure")
     reader.each(reader.rule, "weighted_rule", "hard_rule")
     reader.each(reader.method, "method")
@@ -44,6 +46,7 @@ def read_model(
     except PSLError as fault:
         reader.faults[len(reader.statements)] = fault
     reader.raise_faults()
+    raise_any(cost_faults(predicates, reader.rules, reader.modes.get("acquire")))
     _warn_of_repeats(reader.rules)
     implied = [sum_to_one_rule(p) for p in predicates.values() if p.one is not None]
     return CheckedModel(

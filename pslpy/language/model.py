@@ -148,6 +148,12 @@ class Argument:
 
 
 @dataclass(frozen=True)
+class Cost:
+    amount: float  # for all the atoms of one part
+    position: int  # of the argument whose constants are the parts
+
+
+@dataclass(frozen=True)
 class Predicate:
     name: str  # as first written
     arguments: tuple[Argument, ...]
@@ -157,6 +163,7 @@ class Predicate:
     span: Span | None = field(default=None, compare=False, repr=False)  # declaration or first use
     function: "Mode | None" = None  # what computes it, if it has no data
     structure: "Mode | None" = None  # partition, tree or forest
+    cost: Cost | None = None
 
     @property
     def key(self) -> str:
@@ -215,9 +222,14 @@ class CheckedModel:
     rules: tuple[Rule, ...]  # in file order, then the implied ones
     predicates: Mapping[str, Predicate]  # by upper-case name
     domains: Mapping[str, tuple[str, ...]]  # by type
-    modes: Mapping[str, Mode]  # by keyword: infer, learn
+    modes: Mapping[str, Mode]  # by keyword: infer, learn, acquire
     evaluations: tuple[Evaluation, ...]
     weights_file: Constant | None = None  # a learned model's tables
+
+    @property
+    def costs(self) -> dict[str, Cost]:
+        """By upper-case name, for the predicates that have to be bought."""
+        return {key: p.cost for key, p in self.predicates.items() if p.cost}
 
     @property
     def searched(self) -> bool:

@@ -15,11 +15,13 @@ STATEMENT_KEYWORDS = {
     "domain": "DOMAIN",
     "infer": "METHOD",
     "learn": "METHOD",
+    "acquire": "METHOD",
     "evaluate": "EVALUATE",
     "weights": "WEIGHTS",
     "structure": "STRUCTURE",
 }
-_KEYWORDS = STATEMENT_KEYWORDS | {"one": "ONE", "where": "WHERE"}
+_AMOUNTS = ("NUMBER", "MINUS", "NAME")  # a word is no amount, but was meant as one
+_KEYWORDS = STATEMENT_KEYWORDS | {"one": "ONE", "where": "WHERE", "cost": "COST", "per": "PER"}
 
 
 def tokenize(source: Source) -> list[Token]:
@@ -40,6 +42,8 @@ def in_context(tokens: list[Token], at: int, expected: Container[str]) -> Token:
     keyword = _KEYWORDS.get(token.value) if token.type == "NAME" else None
     if keyword is None or keyword not in expected:
         return token
+    if keyword == "COST":
+        return token.update(type=keyword) if tokens[at + 1].type in _AMOUNTS else token
     # No rule has two words in a row, so `target(X)` and `target != Y` stay what they were.
     if keyword == "WHERE" or tokens[at + 1].type in ("NAME", "STRING"):
         return token.update(type=keyword)

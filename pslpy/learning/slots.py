@@ -36,7 +36,7 @@ def table_of(rule: Rule, tables: Tables, name: str = "weights") -> tuple[Texts, 
 
 def find_slots(program: "GroundProgram", rule: int, keys: Texts) -> Longs:
     """Which of the rule's weights each of `keys` stands for, or -1."""
-    return find_rows(program.keys[rule], _encoded(program.database.store, keys))
+    return find_rows(program.keys[rule], encoded(program.database.store, keys))
 
 
 def rule_weights(program: "GroundProgram", tables: Tables, name: str = "weights") -> list[Floats]:
@@ -69,7 +69,7 @@ def weight_tables(
 
 def known_domains(store: Store, tables: Tables) -> dict[str, Ints]:
     return {
-        name.removeprefix(_DOMAIN): _encoded(store, constants.astype(object)).ravel()
+        name.removeprefix(_DOMAIN): encoded(store, constants.astype(object)).ravel()
         for name, constants in tables.items()
         if name.startswith(_DOMAIN) and constants.dtype == object
     }
@@ -108,7 +108,7 @@ def _kept_types(database: "Database") -> Iterable[str | None]:
             yield predicate.arguments[predicate.one].type
 
 
-def _encoded(store: Store, texts: Texts) -> Ints:
+def encoded(store: Store, texts: Texts) -> Ints:
     """A large table repeats a few constants, so each is looked up once."""
     cells = texts.ravel().tolist()
     distinct = list(dict.fromkeys(cells))

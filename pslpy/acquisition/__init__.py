@@ -1,0 +1,1 @@
+"""Buying only the evidence that is worth its cost."""
