@@ -5,7 +5,7 @@ import io
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import compress, islice
 from typing import NamedTuple
 
 from pslpy.data.tables import Shape
@@ -61,7 +61,7 @@ def head(data: bytes, dialect: Dialect, name: str) -> list[Record]:
 
 
 def choose_dialect(data: bytes, usual: str, shape: Shape, name: str) -> Dialect:
-    """The separator under which most of the first rows fit; `usual` unless another does better."""
+    """The separator that fits the first rows best; `usual` unless another does better."""
     start = data[: 1 << 16]
     start = start if len(start) == len(data) else start[: start.rfind(b"\n") + 1]
     others = "\t;,|" + " " * (1 not in shape.widths)
@@ -72,23 +72,27 @@ def choose_dialect(data: bytes, usual: str, shape: Shape, name: str) -> Dialect:
 
 
 def _merit(start: bytes, separator: str, usual: str, shape: Shape, name: str) -> tuple[int, ...]:
-    rows = [record.filled for record in head(start, Dialect(separator, quoted=True), name)]
-    splits = 2 * sum(len(row) > 1 for row in rows) >= max(len(rows), 1)
+    found = head(start, Dialect(separator, quoted=True), name)
+    splits = 2 * sum(len(record.cells) > 1 for record in found) >= max(len(found), 1)
     if not splits and separator != usual:
-        return (-1,)
-    most = shape.widths[-1]
-    fitting = [
-        row
+        return (-_HEAD_ROWS - 1,)
+    rows, most = [record.filled for record in found], shape.widths[-1]
+    fits = [
+        bool(NUMBER.fullmatch(row[-1])) if len(row) == most else len(row) in shape.widths
         for row in rows
-        if (NUMBER.fullmatch(row[-1]) if len(row) == most else len(row) in shape.widths)
     ]
+    fitting = list(compress(rows, fits))
     values = [row[-1] for row in fitting if len(row) == most]
     valued = bool(values) and all(map(_TRUTH_VALUE.fullmatch, values))
-    # Rows above the first that fits may be a title and a header.
-    above = min(rows.index(fitting[0]), TITLE_ROWS) if fitting else 0
+    # Rows above the first that fits may be a title and a header; but spaces split any prose.
+    above = rows.index(max(fitting, key=lambda row: len(row) > 1)) if fitting else 0
+    above = 0 if separator == " " else min(above, TITLE_ROWS)
+    # A spreadsheet gives every row, even a title, the same number of cells.
+    even = splits and len({len(record.cells) for record in found}) == 1
     return (
-        len(fitting) + above,
+        -fits[above:].count(False),  # not the fits, since `;;` is a row under any other separator
         splits and separator == "\t",
+        even and separator in (";", usual),
         valued and separator == ";",  # `ann;bob;0,5` splits well at its comma too
         splits and separator == usual,
         valued or (splits and not values),

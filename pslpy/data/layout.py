@@ -78,6 +78,7 @@ def _count_titles(rows: Sequence[Record], shape: Shape, name: str) -> int:
             if not count or _set_apart(rows, count):
                 return count
             too_short = count <= lone and 1 not in shape.widths
+            too_short |= all(len(above) < len(row) for above in cells[:count])
             if too_short or all(_reads_as_title(above, shape) for above in cells[:count]):
                 return count
             if count <= lone:

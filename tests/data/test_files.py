@@ -6,6 +6,8 @@ import re
 import subprocess
 import sys
 import warnings
+from pathlib import Path
+from random import Random
 
 import pytest
 
@@ -226,3 +228,36 @@ def test_files_load_without_the_heavy_libraries(folder):
     )
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert done.stdout == "[]\n", done.stderr
+
+
+@pytest.mark.parametrize("seed", range(100))
+def test_a_spreadsheet_export_gives_the_clean_rows(folder, seed):
+    random = Random(seed)
+    names = ["Who", "Whom", "Place"][: random.randint(1, 3)]
+    pool = random.choice([["ann", "bob", "cy"], ["1", "14", "007"], ["Bo Yu", "O'Neil, Zoë", "Cy"]])
+    valued, separator = random.random() < 0.7, random.choice(";;,\t")
+    clean = {
+        tuple(random.choices(pool, k=len(names))): random.choice([0.5, 0.25]) if valued else 1
+        for _ in range(random.choice([2, 20]))
+    }
+    rows = random.choice([[], [["Friends export 2024"]], [["Who knows whom, by survey"], []]])
+    rows.append(names + ["Value"] * valued)
+    for atom, value in clean.items():
+        number = str(value).replace(".", "," if separator == ";" else ".")
+        rows += [[*atom, *[number] * valued]] + [[]] * (random.random() < 0.2)
+    width, text = max(2, len(names) + valued + random.randint(0, 1)), io.StringIO()
+    csv.writer(text, delimiter=separator).writerows(row + [""] * (width - len(row)) for row in rows)
+    declaration = f"observed Knows({', '.join(f'{name}: {name}Type' for name in names)})"
+    assert atoms(folder({"Knows.csv": text.getvalue()}), declaration) == clean
+
+
+def test_a_note_under_the_rows_does_not_make_spaces_the_separator(folder):
+    message = refusal(folder({"Knows.csv": "ann,bob,0.5\n\nSource: survey\n"}))
+    assert "Knows.csv:3: found 1 column" in message
+
+
+def test_a_title_may_have_fewer_cells_than_the_header(folder):
+    source = folder({"Knows.csv": "Exported,2024-01-01\nPerson,Person,value\nann,bob,0.5\n"})
+    assert atoms(source) == {("ann", "bob"): 0.5}
+    Path("one.csv").write_text("Survey;\nPerson;Value\nann;0,5\n")
+    assert atoms({"Smokes": "one.csv"}, SMOKES) == {("ann",): 0.5}
