@@ -1,5 +1,6 @@
 """Runs one command, and turns its faults into messages and exit codes."""
 
+import errno
 import gc
 import os
 import sys
@@ -37,14 +38,21 @@ def main(argv: Sequence[str] | None = None) -> int:
         return INTERRUPTED
     except BrokenPipeError:
         return PIPE_CLOSED
+    except OSError as error:
+        if error.errno != errno.ENOSPC:
+            raise
+        console.note(f"error: cannot write the output: {error.strerror}")
+        return BAD_INPUT
 
 
 def run() -> NoReturn:
     """The `pslpy` program, which owns its process and so can trim its start and its end."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # idle BLAS threads spin on our cores
     gc.set_threshold(500_000)  # imports make many objects and no garbage
-    for stream in (sys.stdout, sys.stderr):
-        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:  # closed by the caller
+            setattr(sys, name, open(os.devnull, "w"))  # noqa: SIM115
+        getattr(sys, name).reconfigure(errors="backslashreplace")
     code = main()
     sys.stderr.flush()
     os._exit(code)  # every file is closed, and unloading the libraries would only take time

@@ -3,16 +3,17 @@
 import os
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from pslpy.data.files import ENDINGS, file_table
 from pslpy.data.java_config import CONFIG_ENDINGS, read_config
 from pslpy.data.legacy import read_legacy
 from pslpy.data.objects import as_table
 from pslpy.data.staging import unreadable
-from pslpy.data.tables import PARTITIONS, Inputs, Slot, Table
+from pslpy.data.store import Store
+from pslpy.data.tables import PARTITIONS, Inputs, Shape, Slot, Table
 from pslpy.errors import PSLError, suggest
 from pslpy.language.model import CheckedModel
 from pslpy.spelling import shown
@@ -75,8 +76,8 @@ def _match(
 
 def _near_misses(
     unused: Iterable[tuple[str, Table]], slots: Mapping[str, Slot], inputs: Inputs
-) -> dict[str, str]:
-    """For each predicate, a table that was probably meant for it but fills no place."""
+) -> dict[Slot, str]:
+    """For each empty place, an unused table that was probably meant for it."""
     misses = {}
     folded = {name.upper(): slot for name, slot in slots.items()}
     for name, table in unused:
@@ -91,7 +92,7 @@ def _near_misses(
         ]
         for key, partition in close or hinted or [(key, "observations") for key in begun[:1]]:
             if (key, partition) not in inputs.tables:
-                misses[key] = table.name
+                misses[key, partition] = table.name
     return misses
 
 
@@ -109,7 +110,7 @@ def _from_folder(folder: Path, model: CheckedModel) -> Inputs:
     slots = _slots(model, ".")
     inputs, unused = _match(named, slots, str(folder))
     misses = _near_misses(others + unused, slots, inputs)
-    return replace(inputs, near_misses=misses, naming="{}.tsv")
+    return replace(inputs, near_misses=misses, naming="{}.tsv", folder=folder)
 
 
 def _from_database(url: object, model: CheckedModel) -> Inputs:
@@ -121,16 +122,30 @@ def _from_database(url: object, model: CheckedModel) -> Inputs:
     return replace(inputs, near_misses=_near_misses(unused, slots, inputs), naming="{}")
 
 
+@dataclass(frozen=True)
+class _Refused:
+    """Holds the place of what is no table, so that its predicate is not also said to lack data."""
+
+    fault: PSLError
+
+    @property
+    def name(self) -> str:
+        return self.fault.place
+
+    def open(self, shape: Shape, store: Store) -> NoReturn:
+        raise self.fault
+
+
 def _from_dict(source: Mapping[Any, Any], model: CheckedModel) -> Inputs:
-    named, faults = [], []
+    named: list[tuple[str, Table]] = []
     for key, given in source.items():
         try:
             named.append((str(key), as_table(given, f"data[{shown(key)}]")))
         except PSLError as error:
-            faults.append(error)
+            named.append((str(key), _Refused(error)))
     slots = _slots(model, ".")
     inputs, unused = _match(named, slots, "the data")
-    faults += [
+    faults = [
         PSLError(f"the model has no table {shown(key)}", place="the data", fix=suggest(key, slots))
         for key, _ in unused
     ]

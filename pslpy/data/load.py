@@ -7,6 +7,7 @@ import numpy as np
 
 from pslpy.arrays import Longs
 from pslpy.data.dataset import Dataset, Listing, Rows
+from pslpy.data.files import ParquetFile, TextFile
 from pslpy.data.keys import find_rows, row_keys
 from pslpy.data.overlap import warn_of_lone_start, warn_of_strangers, warn_of_stray_spaces
 from pslpy.data.staging import Staged, encode, stage
@@ -33,11 +34,13 @@ def load(
     faults = [*inputs.faults, *_misplaced(inputs, model)]
     absent = [] if partial or inputs.java else _without_data(inputs, model, computed)
     faults += [_no_data(inputs, model, key) for key in absent]
-    for key, name in inputs.near_misses.items():
+    for (key, _), name in inputs.near_misses.items():
         if key not in absent:
             warn(f"{name} was not read; {_naming_rule(inputs, model, key)}")
 
     jobs = [(slot, table) for slot, tables in inputs.tables.items() for table in tables]
+    files = (table.path for _, table in jobs if isinstance(table, TextFile | ParquetFile))
+    store.sources.update(path.absolute() for path in (*files, inputs.folder) if path)
     staged = store.map(lambda job: _try_stage(store, job[1], shapes[job[0]]), jobs)
     faults += [outcome for outcome in staged if isinstance(outcome, PSLError)]
     parts: dict[Slot, list[Staged]] = {}
@@ -172,18 +175,22 @@ def _naming_rule(inputs: Inputs, model: CheckedModel, key: str) -> str:
 
 
 def _no_data(inputs: Inputs, model: CheckedModel, key: str) -> PSLError:
+    from difflib import get_close_matches
+
     predicate = model.predicates[key]
     fix = f"add {inputs.naming.format(predicate.name)} (it may be empty)"
     if predicate.role is None:
         fix += f"; if {predicate.name} is to be inferred, list its targets or declare it `target`"
-    if key in inputs.near_misses:
-        fix = (
-            f"did you mean {inputs.near_misses[key]}? Rename it: {_naming_rule(inputs, model, key)}"
-        )
+    # An undeclared name that is almost another predicate's is more likely misspelt than new.
+    others = [other.name for other in model.predicates.values() if other is not predicate]
+    if predicate.role is None and (near := get_close_matches(predicate.name, others, 1, 0.75)):
+        fix = f"did you mean {near[0]}? If not, {fix}"
+    if miss := next((name for slot, name in inputs.near_misses.items() if slot[0] == key), None):
+        fix = f"did you mean {miss}? Rename it: {_naming_rule(inputs, model, key)}"
     cause = f"the rules use {predicate.name}, but it has no data"
     if predicate.span is None:
         return PSLError(cause, place=inputs.origin, fix=fix)
-    return predicate.span.error(f"{cause} in {inputs.origin}", fix)
+    return predicate.span.error(cause + f" in {inputs.origin}" * (inputs.origin != "the data"), fix)
 
 
 def _outside_domains(

@@ -32,6 +32,10 @@ def write_atoms(
     """Write one file for each predicate, with rows in the order given: all files, or none."""
     check_writable(store, folder, (arguments for _, arguments, _ in tables.values()), format)
     paths = [Path(folder, key.upper() + _ENDINGS[format]) for key in tables]
+    for path in paths:
+        if _was_read(store, path):
+            cause = f"cannot write {path}: the data were read from it"
+            raise PSLError(cause, fix="write to another folder")
     with replacing(paths) as drafts:
         try:
             jobs = zip(drafts, tables.values(), strict=True)
@@ -63,6 +67,11 @@ def _write(store: Store, path: Path, atoms: Atoms, format: str) -> None:
     )
 
 
+def _was_read(store: Store, path: Path) -> bool:
+    sources = filter(os.path.exists, store.sources)
+    return os.path.exists(path) and any(map(path.samefile, sources))
+
+
 def check_folder(folder: str | os.PathLike[str]) -> None:
     path = Path(folder).absolute()
     nearest = next(part for part in (path, *path.parents) if os.path.lexists(part))
@@ -78,7 +87,15 @@ def check_writable(
     """Refuse now what `write_atoms` would refuse after the solve. Nothing is created."""
     if format not in _ENDINGS:
         raise PSLError(f"there is no format {shown(format)}", fix=suggest(format, _ENDINGS))
+    if not isinstance(folder, str | os.PathLike):
+        raise PSLError(f"the output must be a folder, not a {type(folder).__name__}")
     check_folder(folder)
+    if _was_read(store, Path(folder)):
+        raise PSLError(
+            f"cannot write to {folder}: it is the data folder, so the next run would take the"
+            " inferred values for observations",
+            fix="write to another folder",
+        )
     textual = [codes for codes in arguments if format == "tsv" and codes.min(initial=0) < 0]
     if not textual:
         return

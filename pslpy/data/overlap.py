@@ -117,26 +117,40 @@ def _fold(text: str) -> str:
 
 
 def warn_of_lone_start(store: Store, tables: Sequence[Staged]) -> None:
-    """Warn of a first row whose words occur nowhere else, when that is true of no other row."""
+    """Warn of a first row that stands out from the others, as a header does."""
     suspects = [
         table
         for table in tables
-        if table.unsure_start and not table.valued and table.values.size > 3
+        if table.unsure_start and not table.valued and table.values.size > 2
         if table.codes[:, 0].max() < 0
     ]
     if not suspects:
         return
     uses = np.bincount(np.concatenate([-t.codes[t.codes < 0] for t in tables]))
+    # Files often share their headings, so uses in first rows show nothing.
+    below = uses - np.bincount(
+        np.concatenate([-table.codes[:, 0] for table in suspects]), minlength=len(uses)
+    )
     for table in suspects:
-        if uses[-table.codes[:, 0]].max() > 1:
+        if below[-table.codes[:, 0]].any():
             continue
-        lone = (table.codes < 0) & (uses[-np.minimum(table.codes, 0)] == 1)
-        if lone.all(axis=0).sum() == 1:
-            row = ", ".join(store.decode(table.codes[:, 0]))
+        lone = ((table.codes < 0) & (uses[-np.minimum(table.codes, 0)] == 1)).all(axis=0)
+        first, *others = store.decode(table.codes[:, :_SAMPLE]).T.tolist()
+        if (len(lone) > 3 and lone[0] and lone.sum() == 1) or _looks_apart(first, others):
             warn(
-                f"{table.place(0)}: {shown(row)} was read as an atom, but its constants occur"
-                " nowhere else; if it is a header, remove it or use the declared argument names"
+                f"{table.place(0)}: {shown(', '.join(first))} was read as an atom, but its"
+                " constants occur in no later row; if it is a header, remove it or declare"
+                " arguments with these names"
             )
+
+
+def _looks_apart(first: Sequence[str], others: Sequence[Sequence[str]]) -> bool:
+    """Whether only the first row has capitals, or only it lacks digits."""
+    rows = ["".join(row) for row in others]
+    if any(character.isdigit() for cell in first for character in cell):
+        return False
+    capitals = all(cell[0].isupper() for cell in first) and all(map(str.islower, rows))
+    return capitals or all(any(map(str.isdigit, row)) for row in rows)
 
 
 def warn_of_stray_spaces(store: Store, tables: Sequence[Staged]) -> None:

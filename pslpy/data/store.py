@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, TypeVar
 
 import duckdb
@@ -78,6 +79,7 @@ class Store:
         self._database = connect(disabled_optimizers="join_order,build_side_probe_side")
         self._database.execute("CREATE TABLE constants (code INTEGER, text VARCHAR)")
         self._lock = threading.RLock()
+        self.sources: set[Path] = set()  # the files and folders that were read into it
 
     @contextmanager
     def cursor(self, tables: Mapping[str, Any] = {}) -> Iterator[duckdb.DuckDBPyConnection]:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Literal, Protocol
 
 from pslpy.arrays import Ints
@@ -150,7 +151,8 @@ class Inputs:
     predicates: Mapping[str, Predicate] | None = None  # those that the source itself declares
     java: bool = False
     skip_unlisted: bool = False
-    near_misses: Mapping[str, str] = field(default_factory=dict)  # by predicate: an unused name
+    near_misses: Mapping[Slot, str] = field(default_factory=dict)  # the name of an unused table
+    folder: Path | None = None  # if the tables were found by their names in one
     naming: str = '"{}"'  # how this source would name the observations of a predicate
     faults: tuple[PSLError, ...] = ()  # held back, to be reported with those in the rows
 

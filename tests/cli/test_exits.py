@@ -199,3 +199,22 @@ def test_any_number_of_threads_writes_the_same_bytes(command):
     for threads in "123":
         assert command("infer", "shop.psl", "-o", threads, "--threads", threads)[0] == 0
     assert len({Path(threads, "BUY.txt").read_bytes() for threads in "123"}) == 1
+
+
+def test_output_never_joins_or_replaces_the_data(command):
+    code, _, errors = command("infer", shop(), "-o", "./data/")
+    assert code == 2 and "it is the data folder" in errors and not Path("data/BUY.txt").exists()
+    Path("BUY.txt").write_text("ann\n")
+    predicates = {"Buy/1": {"targets": ["BUY.txt"]}}
+    Path("c.json").write_text(json.dumps({"rules": ["1: !Buy(P)"], "predicates": predicates}))
+    code, _, errors = command("infer", "c.json", "-o", ".")
+    assert code == 2 and "were read from it" in errors and Path("BUY.txt").read_text() == "ann\n"
+    assert command("infer", "c.json", "-o", "data")[0] == 0
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a device that is always full")
+@pytest.mark.parametrize(("redirection", "code"), [(">/dev/full", 2), (">&-", 0), ("2>&-", 0)])
+def test_a_full_or_closed_stream_gives_no_traceback(redirection, code):
+    line = ["sh", "-c", f'"$0" -m pslpy infer {shop()} {redirection}', sys.executable]
+    done = subprocess.run(line, capture_output=True, text=True)
+    assert done.returncode == code and "Traceback" not in done.stderr

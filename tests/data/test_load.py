@@ -158,3 +158,28 @@ def test_keys_match_rows_too_wide_for_one_integer():
     assert distinct.T.tolist() == [list(row) for row in sorted(set(map(tuple, table.T.tolist())))]
     assert find_rows(distinct, table).tolist() == group.tolist()
     assert find_rows(distinct, np.ones((5, 1), np.int32)).tolist() == [-1]
+
+
+def test_each_near_miss_is_announced(folder):
+    with pytest.warns(PSLWarning, match="was not read") as told:
+        dataset(folder({"Knows.tsv": "", "trusts_targets.tsv": "", "trusts_truth.tsv": ""}), TRUST)
+    assert len(told) == 2
+
+
+def test_what_is_no_table_is_one_fault():
+    message = refusal({"Knows": 3}, TRUST)
+    assert "is not a table" in message and "has no data" not in message
+
+
+@pytest.mark.parametrize("text", ["Who\nann\nbob\n", "who\np1\np2\n"])
+def test_a_header_that_files_share_is_announced(folder, text):
+    with pytest.warns(PSLWarning, match="was read as an atom") as told:
+        dataset(folder({"Ad.csv": text, "Old.csv": text}), "observed Ad(P)\nobserved Old(P)")
+    assert len(told) == 2
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_first_row_that_files_share_is_no_header(folder):
+    text = "ann\nbob\ncy\ndee\n"
+    loaded = dataset(folder({"Ad.csv": text, "Old.csv": text}), "observed Ad(P)\nobserved Old(P)")
+    assert len(loaded.listings["AD"].observations) == 4
