@@ -3,19 +3,13 @@
 import json
 from argparse import Namespace
 
-import pslpy
+from pslpy.api.salvage import check_file
 from pslpy.cli.console import Console
-from pslpy.errors import PSLError, raise_any
-from pslpy.reporting.check import Check
+from pslpy.errors import raise_any
 
 
 def run(arguments: Namespace, console: Console) -> int:
-    try:
-        model = pslpy.load(arguments.model)
-    except PSLError as error:
-        check = Check(error.faults)
-    else:
-        check = model.check(arguments.data, threads=arguments.threads, progress=console.progress)
+    check = check_file(arguments.model, arguments.data, arguments.threads, console.progress)
     console.clear()
     if arguments.json:
         print(json.dumps(check.summary() | {"warnings": console.warnings}))

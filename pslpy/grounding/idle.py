@@ -21,6 +21,11 @@ _EXAMPLES = 3
 def why_idle(database: Database, index: int) -> str:
     rule = database.model.rules[index]
     if not any(database.atoms[term.atom.predicate].variables for term in rule.terms):
+        predicates = (database.model.predicates[term.atom.predicate] for term in rule.terms)
+        if empty := next((predicate for predicate in predicates if predicate.inferred), None):
+            listed = database.dataset.listings[empty.key].targets is not None
+            source = "its list" if listed else "its `where` query" if empty.where else "its domains"
+            return f"{empty.name} has no targets: no unobserved atom comes from {source}"
         return "it is wholly observed: none of its predicates has targets"
     if mismatch := next(_mismatches(database, rule), None):
         return f"no substitution matches, because {mismatch}"

@@ -133,3 +133,47 @@ def test_ground_and_explain_commands(capsys):
     assert sum(forces) == pytest.approx(0, abs=1e-4)
     assert main(["explain", KARATE, "Faction(8, oficer)"]) == 2
     assert "did you mean Faction(8, officer)?" in capsys.readouterr().err
+
+
+def faults_of(capsys, folder, model, ads):
+    (folder / "data").mkdir()
+    (folder / "data/Ad.tsv").write_text(ads)
+    (folder / "m.psl").write_text(model)
+    assert main(["check", str(folder / "m.psl"), "--json"]) == 2
+    return json.loads(capsys.readouterr().out)["faults"]
+
+
+DECLARED = "observed Ad(Person)\ntarget Buy(Person)\n"
+
+
+def test_check_goes_on_from_faulty_rules_to_the_data(capsys, tmp_path):
+    rules = "1: Ad(P, Q) -> Buy(P)\n1: !Ad(P) -> Ad(P)\n1: Ad(P) ->\n1: Ads(P) -> Buy(P)\n"
+    faults = faults_of(capsys, tmp_path, DECLARED + rules, "ann\t3\n")
+    causes = [
+        "takes 1 argument",
+        "unbound",
+        "`->`",
+        "Ads, but it has no data",
+        "'3' is not a number",
+    ]
+    assert all(cause in fault["cause"] for cause, fault in zip(causes, faults, strict=True))
+    assert faults[3]["place"].endswith("m.psl:6:4") and "did you mean Ad?" in faults[3]["fix"]
+
+
+def test_check_goes_on_from_faulty_rules_to_the_groundings(capsys, tmp_path):
+    rules = "1: Ad(P, Q) -> Buy(P)  Ad(P) <= 0.5 .\n1: !Buy(P)\n"
+    _, broken = faults_of(capsys, tmp_path, DECLARED + rules, "ann\n")
+    assert "observations alone break" in broken["cause"]
+
+
+@pytest.mark.parametrize(
+    "model", ["1: Ad(P) -> Buy(P) &\n1: !Ad(P)", "observed Ad(Person\n1: Ad(P) -> Buy(P)"]
+)
+def test_what_check_leaves_out_causes_no_further_fault(capsys, tmp_path, model):
+    assert len(faults_of(capsys, tmp_path, model, "ann\n")) == 1
+
+
+def test_a_query_that_finds_no_targets_is_named():
+    model = pslpy.parse("target Buy(P: Person) where Ad(P)\n1: !Buy(P)")
+    with pytest.warns(pslpy.PSLWarning, match="Buy has no targets: .* its `where` query"):
+        model.infer({"Ad": []})
