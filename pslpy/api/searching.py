@@ -34,6 +34,7 @@ class Search:
     def __init__(self, loaded: Loaded, landscape: Landscape) -> None:
         self.program, self.landscape, self._loaded = landscape.program, landscape, loaded
         self.searcher = Searcher(landscape)
+        self._converted: tuple[Weights, Floats] = (), np.empty(0)  # the last weights, as a vector
         self._classifier = saved_classifier(self.program, loaded.tables)
 
     @classmethod
@@ -41,7 +42,9 @@ class Search:
         return cls(loaded, lay_out(program))
 
     def goal(self, weights: Weights) -> Goal:
-        vector = self.landscape.vector(weights)
+        if weights is not self._converted[0]:
+            self._converted = weights, self.landscape.vector(weights)
+        vector = self._converted[1]
         return self.searcher.goal(vector, self.searcher.unary(vector))
 
     def strategy(self, goal: Goal, settings: Rgs) -> Strategy:

@@ -20,6 +20,7 @@ _TRIAL_RESTARTS = 3
 _TRIAL_WORK, _FORECAST_WORK = 4e6, 8e6  # for one climb in each component of a sample
 _FORECAST_RESTARTS = 32
 _PROBE, _PACE, _FARTHEST = 0.35, 0.25, 2.5  # in logarithms
+_MOST_TIES = 3  # in a row: then any surface will do
 _MEMORY = 30  # steps; older lessons fade
 
 
@@ -83,6 +84,7 @@ def train(
         return float(searcher.search(goal, plan, None, chosen).scores[chosen].sum())
 
     # Probe two opposite surfaces with the same random numbers, and lean towards the better.
+    ties = 0
     for step in range(steps):
         chosen, stream = sample(_TRIAL_WORK), int(random.integers(2**63))
         probe = random.choice([-_PROBE, _PROBE], len(surface))
@@ -91,6 +93,8 @@ def train(
         gain = reached(surface + probe, chosen, stream) - reached(surface - probe, chosen, stream)
         pace = _PACE / np.sqrt(1 + min(guide.steps + step, _MEMORY) / 4)
         lean = np.sign(gain) * (abs(gain) > goal.slack * len(chosen))
+        if (ties := 0 if lean else ties + 1) == _MOST_TIES:
+            break
         surface = (surface + pace * lean * np.sign(probe)).clip(-_FARTHEST, _FARTHEST)
 
     guide, chosen = guide._replace(surface=surface), sample(_FORECAST_WORK * min(1, steps / 20))

@@ -20,6 +20,7 @@ from pslpy.learning.structured.examples import Examples
 
 _BATCHES = 40  # in a round; the examples of one are searched side by side, at the same weights
 _SMALLEST_BATCH = 16
+_FEWEST_BATCHES, _BATCH_WORK = 8, 100_000  # for light examples, the calls cost more than the search
 _SWEEPS = 10  # over the working set, after each round
 _SMALLEST_VIOLATION = 1e-3
 _COMPLETE_EVERY = 10  # rounds
@@ -49,6 +50,8 @@ def rounds(
         _Descent(searcher, examples, written, free, settings),
     )
     taught = np.flatnonzero(examples.weights > 0).astype(np.int32)
+    worth = _FEWEST_BATCHES + int(searcher.climb_costs[taught].sum() // _BATCH_WORK)
+    batches = max(1, min(_BATCHES, worth, len(taught) // _SMALLEST_BATCH))
     descent.complete(written, seed)
     vector, unary = descent.dual.vector, examples.costs.copy()
     for number in range(1, settings.rounds + 1):
@@ -60,7 +63,6 @@ def rounds(
             strategy = strategy.trained(
                 searcher, goal, stream, _REFRESH_STEPS, taught, descent.from_truth
             )
-        batches = max(1, min(_BATCHES, len(taught) // _SMALLEST_BATCH))
         found = searcher.nothing()
         for batch in np.array_split(random.permutation(taught), batches):
             descent.visit(goal, strategy, stream, found, np.sort(batch))
