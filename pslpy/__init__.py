@@ -9,13 +9,17 @@ if TYPE_CHECKING:
     from pslpy.api.features import as_evidence
     from pslpy.api.model import Model, load, parse
     from pslpy.api.program import Program
+    from pslpy.api.purchases import BudgetResult, Provider, ProviderError
     from pslpy.api.result import Result
 
 __all__ = [
+    "BudgetResult",
     "Model",
     "PSLError",
     "PSLWarning",
     "Program",
+    "Provider",
+    "ProviderError",
     "Result",
     "as_evidence",
     "load",
@@ -30,6 +34,9 @@ _HOMES = {
     "parse": "model",
     "Program": "program",
     "Result": "result",
+    "BudgetResult": "purchases",
+    "Provider": "purchases",
+    "ProviderError": "purchases",
 }
 
 

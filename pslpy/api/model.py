@@ -1,9 +1,10 @@
 """`Model`, and the two ways to get one."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from pslpy.api.calls import thread_count, timed, whole_number
 from pslpy.api.definition import Definition, define, inference_settings, is_config
@@ -16,12 +17,15 @@ from pslpy.progress import Progress, quiet
 if TYPE_CHECKING:
     import pandas as pd
 
+    from pslpy.acquisition.supply import Provider
     from pslpy.api.check import Check
     from pslpy.api.program import Program
+    from pslpy.api.purchases import BudgetResult
     from pslpy.api.result import Result
     from pslpy.reporting.scoring import Metrics
 
 Functions = Mapping[str, Callable[..., Any]] | None
+Providers = Mapping[str, "Callable[[list[str]], Any] | Provider"] | None
 
 
 def load(path: str | os.PathLike[str]) -> "Model":
@@ -67,6 +71,12 @@ class Model:
     def weights(self) -> list[float]:
         """The weights of the rules that have one, in file order."""
         return [rule.weight for rule in self._definition.checked.rules if rule.weight is not None]
+
+    @property
+    def costs(self) -> dict[str, float]:
+        """What one part costs, for each predicate that has to be bought."""
+        checked = self._definition.checked
+        return {checked.predicates[key].name: cost.amount for key, cost in checked.costs.items()}
 
     @property
     def learning(self) -> Learning | None:
@@ -122,7 +132,9 @@ class Model:
         """Score the values saved in the folder `predictions` against the truth in `data`."""
         from pslpy.api.evaluate import evaluate_folder
 
-        loaded = self._definition.load(data, thread_count(threads), functions=functions)
+        loaded = self._definition.load(
+            data, thread_count(threads), functions=functions, provided=self.costs
+        )
         return evaluate_folder(loaded, predictions)
 
     def learn(
@@ -134,6 +146,7 @@ class Model:
         output: str | os.PathLike[str] | None = None,
         report: str | os.PathLike[str] | None = None,
         functions: Functions = None,
+        providers: Providers = None,
         seed: int = 0,
         threads: int | None = None,
         progress: Progress = quiet,
@@ -145,7 +158,13 @@ class Model:
         path = None if output is None else model_path(output)
         seed, count = whole_number("seed", seed, 0), thread_count(threads)
         before = learning_definition(self._saved)
-        after = learn(before, Request(data, validation, method, functions, seed, count, progress))
+        request = Request(data, validation, method, functions, seed, count, progress)
+        if self.costs or providers is not None:
+            from pslpy.api.policies import learn_with_costs
+
+            after = learn_with_costs(before, request, providers)
+        else:
+            after = learn(before, request)
         learned = Model(with_infer_rules(after), saved=after)
         if path and after.learning and not after.learning.failed:
             learned.save(path)
@@ -181,18 +200,53 @@ class Model:
         output: str | os.PathLike[str] | None = None,
         format: str = "tsv",
         functions: Functions = None,
+        providers: Providers = None,
+        budget: float | None = None,
+        cost: float | None = None,
+        deadline: float | None = None,
         seed: int = 0,
         threads: int | None = None,
         progress: Progress = quiet,
     ) -> "Result":
         """The most probable values of the targets, also saved in the folder `output` if given."""
         whole_number("seed", seed, 0)
-        program = self.ground(
-            data, method=method, functions=functions, threads=threads, progress=progress
-        )
+        limits = {"budget": budget, "cost": cost, "deadline": deadline}
+        if self.costs or providers or any(limit is not None for limit in limits.values()):
+            from pslpy.api.budgets import Order, Trip
+
+            order = Order(data, providers, limits, method, functions, seed, threads, progress)
+            trip = Trip(self._definition, order)
+            check_output, solve = trip.check_output, cast(Callable[[], "Result"], trip.last)
+        else:
+            program = self.ground(
+                data, method=method, functions=functions, threads=threads, progress=progress
+            )
+            check_output, solve = (
+                program.check_output,
+                partial(program.solve, seed=seed, progress=progress),
+            )
         if output is not None:
-            program.check_output(output, format)
-        result = program.solve(seed=seed, progress=progress)
+            check_output(output, format)
+        result = solve()
         if output is not None and result.status != "infeasible":
             result.save(output, format)
         return result
+
+    def steps(
+        self,
+        data: Any = None,
+        *,
+        providers: Providers = None,
+        budget: float | None = None,
+        cost: float | None = None,
+        deadline: float | None = None,
+        **options: Any,
+    ) -> Iterator["BudgetResult"]:
+        """The answer before any purchase, and after each step. A step is bought when asked for.
+
+        The `options` are `method`, `functions`, `seed`, `threads` and `progress`, as for `infer`.
+        """
+        from pslpy.api.budgets import Order, Trip
+
+        limits = {"budget": budget, "cost": cost, "deadline": deadline}
+        return iter(Trip(self._definition, Order(data, providers, limits, **options)))

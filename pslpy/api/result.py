@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from pslpy.inference.search.rgs import Found
     from pslpy.reporting.explanation import Explanation
     from pslpy.reporting.overview import Overview
+    from pslpy.reporting.spending import Spending
 
 
 class Solved(Protocol):
@@ -138,13 +139,16 @@ class Result:
         from pslpy.reporting.overview import highlights
 
         target = check_page_path(path)
-        write_report(target, self._overview(), highlights(self._inspector.answer))
+        write_report(target, self._overview(), highlights(self._inspector.answer), self._spending())
         return target
 
     def _repr_html_(self) -> str:
         from pslpy.reporting.html import render
 
         return render("result", run=self._overview())
+
+    def _spending(self) -> "Spending | None":
+        return None
 
     def _overview(self) -> "Overview":
         from pslpy.reporting.overview import overview

@@ -15,6 +15,19 @@ _FLAGS: dict[str, dict[str, Any]] = {
     "--seed": {"type": int, "default": 0, "metavar": "N", "help": "for random choices (default 0)"},
     "--threads": {"type": int, "metavar": "N", "help": "default: one for each core"},
     "--report": {"metavar": "FILE.html", "help": "also write a page about the run"},
+    "--budget": {"type": float, "metavar": "SHARE", "help": "of the cost of buying everything"},
+    "--cost": {
+        "type": float,
+        "metavar": "AMOUNT",
+        "help": "the most to spend, in the model's units",
+    },
+    "--deadline": {"type": float, "metavar": "SECONDS", "help": "stop buying in time for this"},
+    "--provider": {
+        "action": "append",
+        "metavar": "NAME=FILE.py:FUNCTION",
+        "help": "run this code for the parts of NAME that are bought",
+    },
+    "--paid": {"metavar": "FOLDER", "help": "keep what providers deliver here, and reuse it"},
     "-o": {"metavar": "FOLDER", "help": "write a file for each predicate"},
 }
 
@@ -44,10 +57,12 @@ def build_parser() -> ArgumentParser:
 
     reading = ("model", "--data", "--json", "--seed", "--threads")
     solving = (*reading, "--method")
+    providing = ("--provider", "--paid")
+    buying = ("--budget", "--cost", "--deadline", *providing)
     writing = ("-o", "--format", "--report")
-    command("infer", "find the most probable values of the targets", *solving, *writing)
+    command("infer", "find the most probable values of the targets", *solving, *writing, *buying)
 
-    learn = command("learn", "fit the weights to data with truth", *solving, "--report")
+    learn = command("learn", "fit the weights to data with truth", *solving, "--report", *providing)
     learn.add_argument("--validation", metavar="SOURCE", help="data that choose the best round")
     learn.add_argument(
         "-o", "--output", required=True, metavar="LEARNED.psl", help="the model file to write"
@@ -66,7 +81,9 @@ def build_parser() -> ArgumentParser:
     ground.add_argument("--violated", action="store_true", help="solve, and keep the violated ones")
     ground.add_argument("--limit", type=int, metavar="N", help="default: 100 on a terminal")
 
-    explain = command("explain", "show what pushes an atom up and down", *solving, "--report")
+    explain = command(
+        "explain", "show what pushes an atom up and down", *solving, "--report", *buying
+    )
     explain.add_argument("atom", metavar="ATOM", help="as in 'Trusts(ann, bob)'")
     explain.add_argument(
         "--depth", type=int, default=1, metavar="N", help="2 also explains the targets it shows"

@@ -6,7 +6,7 @@ from argparse import Namespace
 
 import pslpy
 from pslpy.cli.console import Console
-from pslpy.cli.infer import check_report, conclude
+from pslpy.cli.infer import check_report, conclude, inferred
 from pslpy.errors import UnsolvedWarning
 
 
@@ -14,14 +14,18 @@ def run(arguments: Namespace, console: Console) -> int:
     warnings.simplefilter("ignore", UnsolvedWarning)
     check_report(arguments)
     model = pslpy.load(arguments.model)
-    program = model.ground(
-        arguments.data,
-        method=arguments.method,
-        threads=arguments.threads,
-        progress=console.progress,
-    )
-    program._unsolved().columns(None, arguments.atom, None, 0)  # a typo should cost no solve
-    result = program.solve(seed=arguments.seed, progress=console.progress)
+    limits = arguments.budget, arguments.cost, arguments.deadline, arguments.provider
+    if model.costs or any(limit is not None for limit in limits):
+        result = inferred(model, arguments, console)
+    else:
+        program = model.ground(
+            arguments.data,
+            method=arguments.method,
+            threads=arguments.threads,
+            progress=console.progress,
+        )
+        program._unsolved().columns(None, arguments.atom, None, 0)  # a typo should cost no solve
+        result = program.solve(seed=arguments.seed, progress=console.progress)
     explanation = result.explain(arguments.atom, arguments.depth, top=arguments.top)
     console.clear()
     if arguments.report is not None:

@@ -4,10 +4,11 @@ import json
 import sys
 import warnings
 from argparse import Namespace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pslpy
 from pslpy.cli.console import Console
+from pslpy.cli.providers import providers_of
 from pslpy.errors import UnsolvedWarning
 
 if TYPE_CHECKING:
@@ -20,16 +21,32 @@ TERMINAL_ROWS = 100
 def run(arguments: Namespace, console: Console) -> int:
     warnings.simplefilter("ignore", UnsolvedWarning)  # `conclude` makes it an error
     check_report(arguments)
-    result = pslpy.load(arguments.model).infer(
-        arguments.data,
-        method=arguments.method,
+    result = inferred(
+        pslpy.load(arguments.model),
+        arguments,
+        console,
         output=arguments.output,
         format=arguments.format,
-        seed=arguments.seed,
-        threads=arguments.threads,
-        progress=console.progress,
     )
     return finish(result, arguments, console)
+
+
+def inferred(
+    model: "pslpy.Model", arguments: Namespace, console: Console, **saving: Any
+) -> "pslpy.Result":
+    with providers_of(arguments) as providers:
+        return model.infer(
+            arguments.data,
+            method=arguments.method,
+            providers=providers,
+            budget=arguments.budget,
+            cost=arguments.cost,
+            deadline=arguments.deadline,
+            seed=arguments.seed,
+            threads=arguments.threads,
+            progress=console.progress,
+            **saving,
+        )
 
 
 def check_report(arguments: Namespace) -> None:
@@ -60,6 +77,8 @@ def show(result: "pslpy.Result", *, values: bool) -> None:
         f"{result.status}: objective {result.objective:.6g}, {result.variables:,} variables,"
         f" {result.potentials:,} potentials, {result.iterations:,} iterations"
     )
+    if (full_cost := getattr(result, "full_cost", None)) is not None:
+        print(f"cost: {getattr(result, 'cost', 0):,.10g} of {full_cost:,.10g}")
     show_metrics(result.metrics)
 
 

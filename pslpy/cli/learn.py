@@ -7,22 +7,26 @@ from argparse import Namespace
 import pslpy
 from pslpy.cli.console import Console
 from pslpy.cli.infer import UNSOLVED, check_report
+from pslpy.cli.providers import providers_of
 from pslpy.errors import UnsolvedWarning
 
 
 def run(arguments: Namespace, console: Console) -> int:
     warnings.simplefilter("ignore", UnsolvedWarning)  # `finish` makes it an error
     check_report(arguments)
-    learned = pslpy.load(arguments.model).learn(
-        arguments.data,
-        method=arguments.method,
-        validation=arguments.validation,
-        output=arguments.output,
-        report=arguments.report,
-        seed=arguments.seed,
-        threads=arguments.threads,
-        progress=console.progress,
-    )
+    model = pslpy.load(arguments.model)
+    with providers_of(arguments) as providers:
+        learned = model.learn(
+            arguments.data,
+            method=arguments.method,
+            validation=arguments.validation,
+            output=arguments.output,
+            report=arguments.report,
+            providers=providers,
+            seed=arguments.seed,
+            threads=arguments.threads,
+            progress=console.progress,
+        )
     console.clear()
     return finish(learned, arguments, console)
 

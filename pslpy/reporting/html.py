@@ -17,6 +17,7 @@ from pslpy.grounding.names import rule_text
 from pslpy.language.model import CheckedModel
 from pslpy.reporting import charts
 from pslpy.reporting.overview import Highlights, Overview, model_name
+from pslpy.reporting.spending import Spending
 from pslpy.reporting.text import figure, records
 
 
@@ -56,7 +57,9 @@ def check_page_path(path: Any) -> Path:
     return Path(path)
 
 
-def write_report(path: Path, run: Overview, highlights: Highlights) -> None:
+def write_report(
+    path: Path, run: Overview, highlights: Highlights, spending: Spending | None
+) -> None:
     steps, objectives, gaps, violations = np.array(run.history, float).reshape(-1, 4).T.tolist()
     errors = {"gap to the optimum": gaps, "violation of hard rules": violations}
     convergence = [
@@ -64,7 +67,14 @@ def write_report(path: Path, run: Overview, highlights: Highlights) -> None:
         charts.line_chart("Error bounds", "iteration", steps, errors, logarithmic=True),
     ]
     linked = {account.id for account in highlights.accounts}
-    page = render("report", run=run, highlights=highlights, convergence=convergence, linked=linked)
+    page = render(
+        "report",
+        run=run,
+        highlights=highlights,
+        convergence=convergence,
+        linked=linked,
+        spending=spending,
+    )
     _write(path, page)
 
 

@@ -1,0 +1,135 @@
+"""Learns policies from predictors that have not seen the labels they are judged on."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from pslpy.acquisition import trajectory
+from pslpy.acquisition.choosers import DEPTH, TRADEOFF, WIDTH, by_policies, offered
+from pslpy.acquisition.policy import KNOTS, TIES, Offer, Policy, fit
+from pslpy.acquisition.predictor import Guess, Predictor
+from pslpy.acquisition.settings import Anytime, OneStep
+from pslpy.acquisition.shopping import SHARES, affordable
+from pslpy.acquisition.signs import SIGNS, View, look
+from pslpy.arrays import Flags, Floats
+from pslpy.errors import PSLError
+from pslpy.learning.tables import Tables
+from pslpy.progress import Progress
+
+PREFIX = "acquire."
+_ONE_STEP_DEPTH = 8
+
+
+class Fold(NamedTuple):
+    predictor: Predictor
+    judge: trajectory.Judge
+    held_out: Flags  # by item
+
+
+class _Lesson(NamedTuple):
+    offer: Offer
+    best: Flags
+    stakes: Floats
+
+
+def train(folds: Sequence[Fold], settings: Anytime, seed: int, progress: Progress) -> list[Policy]:
+    """Each step's policy learns from the states that the steps before it really reach."""
+    market, single = folds[0].predictor.market, isinstance(settings, OneStep)
+    tradeoff = (
+        settings.tradeoff if isinstance(settings, OneStep) else TRADEOFF / market.costs.mean()
+    )
+    guesses = [fold.predictor.guess(fold.predictor.market.nothing()) for fold in folds]
+    views: list[View | None] = [None] * len(folds)
+    shares, policies, lessons = SHARES[: 1 if single else -2], [], []
+    for stage, share in enumerate(shares):
+        progress("learning", stage / len(shares), "the policy")
+        seen = [
+            look(f.predictor.layout, g, v) for f, g, v in zip(folds, guesses, views, strict=True)
+        ]
+        for fold, guess, view in zip(folds, guesses, seen, strict=True):
+            lessons.append(
+                _lesson(fold, guess, view, tradeoff, _ONE_STEP_DEPTH if single else DEPTH)
+            )
+        # The last few steps' examples count too: one step has few errors left to learn from.
+        offer, best, stakes = _joined(lessons[-3 * len(folds) :])
+        if not len(best):
+            break
+        policies.append(fit(offer, len(market.keys), best, stakes, market.empty.store, seed))
+        for at, (fold, view) in enumerate(zip(folds, seen, strict=True)):
+            if share != shares[-1]:
+                guesses[at], views[at] = (
+                    _advance(fold, guesses[at], view, policies[-1], share),
+                    view,
+                )
+    return policies
+
+
+def policy_tables(policies: Sequence[Policy], names: Sequence[str], settings: Anytime) -> Tables:
+    tables = {
+        PREFIX + name: np.stack(own) for name, *own in zip(Policy._fields, *policies, strict=True)
+    }
+    return tables | {f"{PREFIX}for": np.array([_purpose(settings), *names], object)}
+
+
+def saved_policies(tables: Tables, names: Sequence[str], settings: Anytime) -> list[Policy]:
+    """None are saved in a model that has not been learned."""
+    if f"{PREFIX}for" not in tables:
+        return []
+    if tables[f"{PREFIX}for"].tolist() != [_purpose(settings), *names]:
+        cause = "the model's policy was learned for another `acquire` statement or other predicates"
+        raise PSLError(cause, fix="learn the model again")
+    arrays = [tables.get(PREFIX + name, np.empty(0)) for name in Policy._fields]
+    lines = (*arrays[0].shape[:1], len(names), len(SIGNS), KNOTS)
+    if [(a.dtype, a.shape) for a in arrays] != [
+        (float, s) for s in (lines, lines, (lines[0], TIES))
+    ]:
+        raise PSLError("the model's policy is damaged", fix="learn the model again")
+    return [Policy(*own) for own in zip(*arrays, strict=True)]
+
+
+def _purpose(settings: Anytime) -> str:
+    return f"one_step {settings.tradeoff!r}" if isinstance(settings, OneStep) else "anytime"
+
+
+def _lesson(fold: Fold, guess: Guess, view: View, tradeoff: float, depth: int) -> _Lesson:
+    """A lot's spread is shared out: what it can save among its best items, and the rest by cost."""
+    predictor, wanted = fold.predictor, fold.held_out & ~guess.state
+    path = trajectory.search(
+        predictor,
+        fold.judge,
+        guess,
+        -view.margins,
+        tradeoff,
+        wanted=wanted,
+        depth=depth,
+        width=WIDTH,
+    )
+    lots, costs = predictor.layout.lots, predictor.market.costs
+    stakes, waste = np.zeros(len(lots)), np.bincount(lots, tradeoff * costs * (wanted & ~path.best))
+    for items, total in ((path.best, path.savings), (wanted & ~path.best, waste)):
+        own = np.bincount(lots, costs * items)[lots[items]]
+        stakes[items] = total[lots[items]] * costs[items] / own
+    stakes *= (path.spreads / (path.savings + waste).clip(1e-300))[lots]
+    items = np.flatnonzero(wanted)
+    return _Lesson(offered(predictor.layout, view, items), path.best[items], stakes[items])
+
+
+def _joined(lessons: Sequence[_Lesson]) -> _Lesson:
+    offers, best, stakes = zip(*lessons, strict=True)
+    starts = np.cumsum([0, *map(len, best)])
+    pairs = [o.pairs + np.array([[at], [at], [0]]) for o, at in zip(offers, starts, strict=False)]
+    signs, kinds, _ = zip(*offers, strict=True)
+    offer = Offer(np.hstack(signs), np.hstack(kinds), np.hstack(pairs))
+    return _Lesson(offer, np.hstack(best), np.hstack(stakes))
+
+
+def _advance(fold: Fold, guess: Guess, view: View, policy: Policy, share: float) -> Guess:
+    predictor, state = fold.predictor, guess.state.copy()
+    market = predictor.market
+    spent, quota = market.cost(state), share * market.full_cost
+    if quota > spent:
+        choose = by_policies(predictor.layout, [policy])
+        items = choose(0, guess, view, (quota - spent) / (market.full_cost - spent)).items
+        state[items[affordable(market, state, items, quota)]] = True
+    return predictor.guess(state, guess)

@@ -1,0 +1,147 @@
+"""Learning for a model with costs: a predictor for any state, and then its policy."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields, replace
+from typing import Any
+
+import numpy as np
+
+from pslpy.acquisition import training, variants
+from pslpy.acquisition.layout import Layout
+from pslpy.acquisition.market import Market, refuse_computed
+from pslpy.acquisition.supply import choose_providers
+from pslpy.acquisition.trajectory import Judge
+from pslpy.api.budgets import acquire_settings
+from pslpy.api.calls import timed
+from pslpy.api.definition import Definition, Loaded, inference_settings
+from pslpy.api.learning import Request, learn
+from pslpy.api.supplies import open_market, predictor_for, with_everything
+from pslpy.arrays import Flags
+from pslpy.errors import PSLError, PSLWarning
+from pslpy.grounding.database import Database
+from pslpy.grounding.grounder import ground
+from pslpy.grounding.tabled import ground_tabled
+from pslpy.grounding.truth import variable_truth
+from pslpy.learning.labels import checked_truth
+from pslpy.learning.slots import domain_tables
+
+
+@dataclass(frozen=True)
+class _Shaped(Loaded):
+    """Data of which a learner sees some version."""
+
+    shape: Callable[[Market], Database] = field(kw_only=True)
+
+    def database(self, *, learning: bool = False) -> Database:
+        return self.shape(open_market(self, learning=learning))
+
+
+@dataclass(frozen=True)
+class _Supplied(Definition):
+    """A model whose training data are at hand, and whose other data come with providers."""
+
+    training: Loaded = field(kw_only=True)
+    supplied: Callable[[Definition, Any, str], Loaded] = field(kw_only=True)
+
+    def load(self, data: Any, threads: int | None, phase: str = "infer", **_: Any) -> Loaded:
+        return self.training if phase == "learn" else self.supplied(_plain(self), data, phase)
+
+
+def learn_with_costs(definition: Definition, request: Request, given: Any) -> Definition:
+    """Learning needs every value, so it buys them all, once."""
+    model, seconds = definition.checked, dict[str, float]()
+    providers = choose_providers(model, given)
+
+    def supplied(own: Definition, data: Any, phase: str) -> Loaded:
+        loaded = own.load(
+            data, request.threads, phase, functions=request.functions, provided=providers
+        )
+        if not providers:
+            return loaded
+        market = open_market(loaded, providers, learning=phase == "learn")
+        if phase == "learn" and "acquire" in model.modes:  # refuse before paying
+            checked_truth(market.empty), refuse_computed(market.empty)
+        return with_everything(loaded, market)
+
+    def learned_from(data: Loaded, request: Request) -> Definition:
+        return _plain(
+            learn(_Supplied(**vars(definition), training=data, supplied=supplied), request)
+        )
+
+    request.progress("loading", None, "")
+    with timed(seconds, "load"):
+        loaded = supplied(definition, request.data, "learn")
+    if "acquire" not in model.modes:
+        return learned_from(loaded, request)
+
+    with timed(seconds, "ground"):
+        market = open_market(loaded, learning=True)
+        checked_truth(market.empty), refuse_computed(market.empty)
+        layout = Layout(market, (ground_tabled if model.searched else ground)(market.empty))
+    if layout.lots.max(initial=0) < 1:
+        cause = "a policy is learned on held-out examples, and these data have too few parts"
+        raise PSLError(cause, fix="give more data, or remove the `acquire` statement")
+
+    def mixed(variables: Flags | None, items: Flags) -> Loaded:
+        def shape(whole: Market) -> Database:
+            own = whole if variables is None else variants.with_targets(whole, variables, items)
+            random = np.random.default_rng(request.seed)
+            return variants.in_mixed_states(own, layout.lots[items], random)
+
+        return _Shaped(**vars(loaded), shape=shape)
+
+    learned = learned_from(mixed(None, ~market.nothing()), request)
+    assert learned.learning
+    if learned.learning.failed or learned.learning.status == "interrupted":
+        return replace(learned, tables=_without_policy(learned, market, definition))
+
+    def held_out(variables: Flags, items: Flags) -> Definition:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", PSLWarning)  # all the data have had their say
+            return learned_from(mixed(~variables, ~items), replace(request, validation=None))
+
+    settings = acquire_settings(model)
+    with timed(seconds, "folds"):
+        folds = _folds(loaded, layout, settings.folds, request.seed, held_out)
+    with timed(seconds, "policy"):
+        policies = training.train(folds, settings, request.seed, request.progress)
+    names = [model.predicates[key].name for key in model.costs]
+    tables = _without_policy(learned, market, definition)
+    tables |= training.policy_tables(policies, names, settings)
+    for phase, more in learned.learning.seconds.items():
+        seconds[phase] = seconds.get(phase, 0.0) + more
+    return replace(learned, tables=tables, learning=replace(learned.learning, seconds=seconds))
+
+
+def _folds(
+    loaded: Loaded,
+    layout: Layout,
+    count: int,
+    seed: int,
+    held_out: Callable[[Flags, Flags], Definition],
+) -> list[training.Fold]:
+    """For each fold: a predictor learned without it, on the inputs that it has a share in."""
+    by_item, by_group = variants.split(layout, count, np.random.default_rng(seed))
+    folds, size = [], len(by_item)
+    for number in np.unique(by_item):
+        learned = held_out(by_group[layout.groups] == number, by_item == number)
+        inputs = np.isin(layout.inputs, layout.inputs[:size][by_item == number])
+        whole = open_market(replace(loaded, model=learned.checked), learning=True)
+        market = variants.with_targets(whole, inputs[size:][layout.groups], inputs[:size])
+        settings = inference_settings(learned.checked, None)
+        predictor = predictor_for(market, learned.tables, settings, seed)
+        judge = Judge(predictor.layout, variable_truth(market.empty))
+        folds.append(training.Fold(predictor, judge, by_item[inputs[:size]] == number))
+    return folds
+
+
+def _without_policy(learned: Definition, market: Market, before: Definition) -> dict:
+    """Also without the names of the second copy's examples."""
+    stale = training.PREFIX, "domain."
+    tables = {name: own for name, own in learned.tables.items() if not name.startswith(stale)}
+    return tables | dict(domain_tables(market.database(market.in_hand), before.tables))
+
+
+def _plain(definition: Definition) -> Definition:
+    return Definition(*(getattr(definition, own.name) for own in fields(Definition)))
