@@ -68,7 +68,7 @@ def _under_header(header: Record, dialect: Dialect, shape: Shape, place: str) ->
 def _count_titles(rows: Sequence[Record], shape: Shape, name: str) -> int:
     """How many of the first rows are titles or notes."""
     cells = [record.filled for record in rows]
-    if comments := next((i for i, row in enumerate(cells) if not row[0].startswith("# ")), 0):
+    if comments := _count_comments(cells):
         return comments + _count_titles(rows[comments:], shape, name)
     lone = 0
     while lone < min(len(rows), TITLE_ROWS) and sum(map(bool, cells[lone])) == 1:
@@ -96,6 +96,17 @@ def _count_titles(rows: Sequence[Record], shape: Shape, name: str) -> int:
         text, place = shown(cells[0][-1]), f"{name}:{rows[0].line}"
         warn(f"{place}: {text} is too short for an atom, so it was skipped as a title")
     return lone
+
+
+def _count_comments(cells: Sequence[Row]) -> int:
+    """A row that starts with `# ` is still an atom if it is made like the rows without that."""
+    plain = [row for row in cells if not row[0].startswith("# ")]
+    constants = {cell for row in plain for cell in row}
+    for count, row in enumerate(cells if plain else ()):
+        alike = NUMBER.fullmatch(row[-1]) or constants.intersection(row)
+        if row in plain or (len(row) == len(plain[0]) and alike):
+            return count
+    return 0
 
 
 def _count_titles_of_list(rows: Sequence[Record], lone: int, shape: Shape, name: str) -> int:

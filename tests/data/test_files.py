@@ -261,3 +261,8 @@ def test_a_title_may_have_fewer_cells_than_the_header(folder):
     assert atoms(source) == {("ann", "bob"): 0.5}
     Path("one.csv").write_text("Survey;\nPerson;Value\nann;0,5\n")
     assert atoms({"Smokes": "one.csv"}, SMOKES) == {("ann",): 0.5}
+
+
+def test_a_constant_may_start_like_a_comment(folder):
+    source = folder({"Knows.csv": "# from,to,how well\n# 1 fan,bob,0.5\nann,cy,1\n"})
+    assert atoms(source) == {("# 1 fan", "bob"): 0.5, ("ann", "cy"): 1}
