@@ -32,6 +32,9 @@ def load(path: str | os.PathLike[str]) -> "Model":
     """The model in a `.psl` file, or in a Java PSL config."""
     if not isinstance(path, str | os.PathLike):
         raise PSLError(f"load takes the path of a model, not a {type(path).__name__}")
+    if Path(path).suffix.lower() == ".data":
+        fix = f"name the .psl file, and give this as its data: --data {path}"
+        raise PSLError("this file lists data, and holds no rules", place=str(path), fix=fix)
     if is_config(path):
         config = read_config(path)
         return Model(define(config.sources("infer"), Path(path), config))

@@ -13,9 +13,7 @@ from pslpy.grounding.tables import Table
 from pslpy.language.model import CheckedModel, Rule
 from pslpy.language.source import Source
 from pslpy.language.tokens import tokenize
-from pslpy.spelling import atom_text as atom_text
-from pslpy.spelling import constant_text as constant_text
-from pslpy.spelling import some as some
+from pslpy.spelling import constant_text
 
 Template = list[str | int]  # text, and between it the numbers of the columns that go there
 

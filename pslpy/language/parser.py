@@ -9,6 +9,7 @@ from pslpy.language.scope import find_predicate
 from pslpy.language.source import Source, Span
 from pslpy.language.statements import parse_fragment
 from pslpy.language.syntax import read_mode, unquote
+from pslpy.spelling import counted
 
 _ATOM = r"(?s)\s*(\w+)\s*\((.*)\)\s*"
 _ARGUMENT = r"""(?sx) \s*+ (?: ( '(?:[^'\\]|\\.)*+' | "(?:[^"\\]|\\.)*+" ) \s*+
@@ -40,7 +41,11 @@ def parse_ground_atom(
         span = Span(source, start, start + len(found[1] or found[2].rstrip()))
         constants.append((unquote(span) if found[1] else span.text, span))
         at, more = found.end(), bool(found[3])
-    predicate = find_predicate(predicates, Span(source, *atom.span(1)), len(constants))
+    name = Span(source, *atom.span(1))
+    if len(constants) > (known := find_predicate(predicates, name)).arity:
+        cause = f"{known.name} takes {counted(known.arity, 'argument')}, not {len(constants)}"
+        raise name.error(cause, "put a constant that holds a comma in quotes")
+    predicate = find_predicate(predicates, name, len(constants))
     return predicate.key, tuple(
         canonical(constant, argument.kind, span)
         for (constant, span), argument in zip(constants, predicate.arguments, strict=True)

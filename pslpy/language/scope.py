@@ -9,6 +9,7 @@ from pslpy.language.kinds import IDENTIFIER_KINDS, canonical
 from pslpy.language.model import Argument, Atom, Comparison, Constant, Kind, Predicate, Variable
 from pslpy.language.source import Span
 from pslpy.language.syntax import Node, is_whole, read_text
+from pslpy.spelling import counted
 
 _Operator = Literal["==", "!=", "<", ">="]
 _OPERATORS: dict[str, _Operator] = {"SAME": "==", "DIFFERENT": "!=", "MINUS": "!=", "BEFORE": "<"}
@@ -23,7 +24,7 @@ def find_predicate(
         fix = suggest(name.text, (each.name for each in predicates.values())) or "declare it"
         raise name.error(f"there is no predicate {name.text}", fix)
     if arity not in (None, predicate.arity):
-        count = f"{predicate.arity} argument{'s' * (predicate.arity != 1)}"
+        count = counted(predicate.arity, "argument")
         origin = f", as at {predicate.span.place}" if predicate.span else ""
         raise name.error(f"{predicate.name} takes {count}, not {arity}", f"give it {count}{origin}")
     return predicate

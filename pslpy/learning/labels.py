@@ -6,8 +6,8 @@ from pslpy.arrays import Floats
 from pslpy.data.keys import find_rows
 from pslpy.errors import PSLError
 from pslpy.grounding.database import Database
-from pslpy.grounding.names import atom_text, some
 from pslpy.grounding.truth import variable_truth
+from pslpy.spelling import atom_text, some
 
 _EXAMPLES = 3
 

@@ -7,9 +7,9 @@ import numpy as np
 from pslpy.arrays import Flags, Ints, Longs
 from pslpy.data.keys import find_rows
 from pslpy.grounding.database import Database
-from pslpy.grounding.names import atom_text
 from pslpy.inference.search.forms import BARRED, NODE, SOLE_ROOT, TOP, connect
 from pslpy.inference.search.units import Grouping
+from pslpy.spelling import atom_text
 
 
 class Arcs(NamedTuple):
