@@ -117,7 +117,7 @@ def _near_worst(
         if at in among and limit:
             own, more = _worst_in_table(answer, tabled, violated, limit, floor)
             distances = np.sort(np.r_[distances, own])[::-1][:limit]
-            near, atoms = near | ({at} if len(own) else set()), [*atoms, *more]
+            near, atoms = near | ({at} if any(map(len, more)) else set()), [*atoms, *more]
     return sorted(near), np.concatenate(atoms)
 
 
@@ -131,8 +131,10 @@ def _worst_in_table(
     )
     counts = np.r_[broken, (tabled.allowed.sum() - broken) * ~observed.any(axis=0)]
     distances = np.r_[tabled.distances, np.zeros(len(broken))]
-    places = np.flatnonzero((counts > 0) & _passes(distances, violated) & (distances > floor))
-    places = places[np.argsort(-distances[places], kind="stable")]
+    # Beside an observed label, the satisfied groundings are not counted, so those rows come last.
+    filled = np.r_[broken, tabled.allowed.sum() - broken] > 0
+    places = np.flatnonzero(filled & _passes(distances, violated) & (distances > floor))
+    places = places[np.lexsort((counts[places] == 0, -distances[places]))]
     places = places[: np.searchsorted(np.cumsum(counts[places]), limit) + 1]
     false, atoms = tabled.false_literals(answer.atom_values), []
     for at, axis in enumerate(tabled.axes):

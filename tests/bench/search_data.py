@@ -141,3 +141,9 @@ def write_folder(data, folder):
     for name, table in data.items():
         pd.DataFrame(table).to_csv(folder / f"{name}.tsv", sep="\t", header=False, index=False)
     return folder
+
+
+def first_order(c=0.03):
+    """The handwriting model without its runs of three and four letters."""
+    text = (ROOT / "models/handwriting/handwriting.psl").read_text().partition("0 per(C, D, E)")[0]
+    return pslpy.parse(f"{text}infer rgs(restarts=20)\nlearn dcd(c={c}, restarts=2)")

@@ -1,7 +1,6 @@
 """How good search and DCD are: `tune` on validation data, then `test` the settings it chose."""
 
 import sys
-from itertools import product
 
 import numpy as np
 
@@ -11,8 +10,11 @@ from tests.bench.search_data import model, spread
 
 TEST_FOLDS, SEEDS = (0, 3, 6), range(3)  # fold 9 of the handwriting serves for validation
 YEAST = {  # the sharpness of its features, and its learner
-    "for Hamming accuracy": (2, "hamming, c=0.1"),
-    "for F1": (2, "f1, c=3"),
+    "for Hamming accuracy": (2, "hamming, c=0.3"),
+    "for F1": (3, "f1, c=3"),
+    "for both": (3, "f1, c=20"),
+    "signed features, for Hamming accuracy": (None, "hamming, c=0.02"),
+    "signed features, for F1": (None, "f1, c=0.05"),
 }
 
 
@@ -26,6 +28,12 @@ def tune_handwriting():
     train, held = sets.handwriting(range(1, 9)), sets.handwriting([9])
     for c in (0.01, 0.03, 0.1):
         yield c, scores("handwriting", train, held, learn=f"dcd(c={c}, restarts=20)")
+
+
+def tune_chain():
+    train, held = sets.handwriting(range(1, 9)), sets.handwriting([9])
+    for c in (0.01, 0.03, 0.1):
+        yield c, sets.first_order(c).learn(train).infer(held).metrics["Letter"]
 
 
 def tune_yeast():
@@ -94,8 +102,8 @@ def _independent(train, test):
     }
 
 
-def main(stages=("tune", "test"), tasks=("handwriting", "yeast", "bibtex", "segmentation")):
-    for stage, task in product(stages, tasks):
+def main(stage, *tasks):
+    for task in tasks or [name[5:] for name in globals() if name.startswith(f"{stage}_")]:
         rows = []
         for label, found in globals()[f"{stage}_{task}"]():
             if stage == "tune":
@@ -106,4 +114,4 @@ def main(stages=("tune", "test"), tasks=("handwriting", "yeast", "bibtex", "segm
 
 
 if __name__ == "__main__":
-    main(*filter(None, (sys.argv[1:2], sys.argv[2:])))
+    main(*sys.argv[1:] or ["test"])

@@ -1,0 +1,196 @@
+"""How fast search and DCD are, on 2 threads. It also draws the plots of docs/search-results.md.
+
+Name any of the stages `commands`, `peer`, `alphas`, `amortized` and `learning` to run only those.
+`alphas` and `amortized` use the models that `commands` has learned.
+"""
+
+import json
+import sys
+import time
+from itertools import pairwise, product
+
+import numpy as np
+
+import pslpy
+from tests.bench import harness
+from tests.bench import search_data as sets
+from tests.bench.harness import OUT, ROOT, print_table
+
+HOME, PLOTS, THREADS = OUT / "search", ROOT / "docs" / "plots", 2
+TASKS = {  # the bundled model, and its training and test data
+    "HW-Large": ("handwriting", lambda: (sets.handwriting(range(1, 10)), sets.handwriting([0]))),
+    "Bibtex": ("tags", lambda: [sets.bibtex(sets.split("bibtex", p)) for p in ("train", "test")]),
+    "segmentation": ("segmentation", lambda: (sets.landscapes(10, 20), sets.landscapes(20, 20))),
+}
+ALPHAS, RESTARTS, SEEDS = (0, 0.3, 0.5, 0.7, 0.9, 1), (1, 2, 3, 5, 10, 20, 50, 100), range(3)
+BLUE, ORANGE, GREY = "#2a6fbb", "#d9730d", "#8a8a8a"
+
+
+def commands():
+    rows = []
+    for task, (name, load) in TASKS.items():
+        train, test = (
+            sets.write_folder(data, HOME / task / part)
+            for data, part in zip(load(), ("train", "test"), strict=True)
+        )
+        learned, common = HOME / task / "learned.psl", ("--threads", THREADS, "--json")
+        source = ROOT / "models" / name / f"{name}.psl"
+        learn = harness.pslpy("learn", source, "--data", train, "-o", learned, *common)
+        infer = ("infer", learned, "--data", test, "-o", HOME / task / "answer", *common)
+        infer = min((harness.pslpy(*infer) for _ in range(3)), key=lambda run: run["wall_s"])
+        summary = json.loads(infer["output"])
+        (metrics,) = summary["metrics"].values()
+        rows.append(
+            {
+                "task": task,
+                "`pslpy learn`": f"{learn['wall_s']:.1f} s, {learn['peak_mb']:,} MB",
+                "search": f"{summary['seconds']['solve']:.2f} s",
+                "`pslpy infer`": f"{infer['wall_s']:.1f} s",
+                "first metric": f"{100 * next(iter(metrics.values())):.2f}",
+            }
+        )
+    print_table(rows)
+
+
+def peer():
+    """First-order handwriting. Both start from tables in memory, and end with a saved model."""
+    import pycrfsuite
+
+    def words(folds):
+        table, ink = sets.letters(folds)
+        items = [["bias", *map(str, np.flatnonzero(row))] for row in ink]
+        starts = [*np.flatnonzero(table.place == "1"), len(table)]
+        letters = table.letter.tolist()
+        return [(items[a:b], letters[a:b]) for a, b in pairwise(starts)]
+
+    HOME.mkdir(parents=True, exist_ok=True)
+    trainer, tagger, path = pycrfsuite.Trainer(verbose=False), pycrfsuite.Tagger(), HOME / "crf"
+    train, began = words(range(1, 10)), time.perf_counter()
+    for word in train:
+        trainer.append(*word)
+    trainer.train(str(path))
+    seconds = time.perf_counter() - began
+    tagger.open(str(path))
+    right = np.concatenate([np.array(tagger.tag(x)) == np.array(y) for x, y in words([0])])
+    rows = [("CRFsuite, L-BFGS", seconds, right.mean())]
+    train, test = TASKS["HW-Large"][1]()
+    for threads in (1, THREADS):
+        began = time.perf_counter()
+        learned = sets.first_order().learn(train, output=HOME / "chain.psl", threads=threads)
+        seconds = time.perf_counter() - began
+        accuracy = learned.infer(test).metrics["Letter"]["accuracy"]
+        rows.append((f"pslpy, {threads} thread{'s' * (threads > 1)}", seconds, accuracy))
+    print_table(
+        [{"": n, "learning": f"{s:.1f} s", "accuracy": f"{100 * a:.2f}"} for n, s, a in rows]
+    )
+
+
+def program(task):
+    return pslpy.load(HOME / task / "learned.psl").ground(HOME / task / "test", threads=THREADS)
+
+
+def panels(across, up):
+    import matplotlib.pyplot as plt
+
+    plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "pslpy", "font.size": 9})
+    figure, axes = plt.subplots(1, len(TASKS), figsize=(9, 2.7), layout="constrained")
+    for task, panel in zip(TASKS, axes, strict=True):
+        panel.set(title=task, xlabel=across)
+        panel.spines[["top", "right"]].set_visible(False)
+    axes[0].set_ylabel(up)
+    return figure, axes
+
+
+def save(figure, name):
+    figure.axes[0].legend(frameon=False)
+    PLOTS.mkdir(exist_ok=True)
+    figure.savefig(PLOTS / name, metadata={"Date": None, "Creator": None})
+
+
+def alphas():
+    (figure, axes), rows = panels("α", "accuracy of the variables, %"), []
+    for task, panel in zip(TASKS, axes, strict=True):
+        grounded = program(task)
+        curves = np.array([grounded.alpha_curve(seed=seed).to_numpy() for seed in SEEDS])
+        shares, _, prediction, generation = curves.mean(axis=0).T
+        panel.plot(shares, 100 * generation, "--", color=GREY, label="generation")
+        panel.plot(shares, 100 * prediction, color=BLUE, label="prediction")
+        best = prediction.argmax()
+        rows.append(
+            {
+                "task": task,
+                "α = 0": sets.spread(curves[:, 0, 2]),
+                "best α": f"{shares[best]:g}",
+                "prediction": sets.spread(curves[:, best, 2]),
+                "generation": sets.spread(curves[:, best, 3]),
+            }
+        )
+    save(figure, "search-alpha.svg")
+    print_table(rows)
+
+
+def amortized():
+    """For each score that plain RGS reaches, the least time in which each method reaches it."""
+    (figure, axes), rows = panels("milliseconds", "score below the best found"), []
+    for task, panel in zip(TASKS, axes, strict=True):
+        grounded = program(task)
+
+        def measure(options, grounded=grounded):
+            runs = [grounded.solve(method=f"rgs({options})", seed=seed) for seed in SEEDS]
+            return min(r.seconds["solve"] for r in runs), -np.mean([r.objective for r in runs])
+
+        grid = [(a, r) for a, r in product(ALPHAS, RESTARTS) if a < 1 or r == 1]
+        grid = [(a, r) for a, r in grid if task != "Bibtex" or r <= 20]
+        plain = {(a, r): measure(f"alpha={a}, restarts={r}") for a, r in grid}
+        guided = {r: measure(f"amortized=true, restarts={r}") for r in (*RESTARTS, 200)}
+        top = max(score for _, score in (*plain.values(), *guided.values()))
+        for label, runs, colour in (("plain, best α", plain, GREY), ("amortized", guided, ORANGE)):
+            seconds, scores = np.array(sorted(runs.values())).T
+            behind = top - np.maximum.accumulate(scores)
+            panel.step(1e3 * seconds, behind, where="post", color=colour, label=label)
+        panel.set_xscale("log")
+        for most in (5, 20, 100)[: 2 if task == "Bibtex" else 3]:
+            goal = max(score for (_, r), (_, score) in plain.items() if r <= most)
+            (slow, setting), (fast, limit) = (
+                min(
+                    ((s, key) for key, (s, score) in runs.items() if score >= goal - 1e-9),
+                    default=(np.nan, "none"),
+                )
+                for runs in (plain, guided)
+            )
+            rows.append(
+                {
+                    "task": task,
+                    "plain (α, restarts)": setting,
+                    "its time": f"{1e3 * slow:.0f} ms",
+                    "amortized restarts": limit,
+                    "their time": f"{1e3 * fast:.0f} ms",
+                    "speed-up": f"{slow / fast:.1f}×",
+                }
+            )
+    save(figure, "search-amortized.svg")
+    print_table(rows)
+
+
+def learning():
+    """The same limit of 20 restarts in the learner, with and without the evaluation function."""
+    rows = []
+    for task in ("HW-Large", "segmentation"):
+        name, load = TASKS[task]
+        (train, test), row = load(), {"task": task}
+        for label, mode in (("plain", "rgs(alpha=0.5)"), ("amortized", "rgs(amortized=true)")):
+            model = sets.model(name, infer=mode)
+            learner = model._definition.checked.modes["learn"].options | {"restarts": 20}
+            options = ", ".join(f"{option}={value}" for option, value in learner.items())
+            learned = model.learn(train, method=f"dcd({options})", threads=THREADS)
+            result = learned.infer(test, method="rgs(amortized=true, restarts=100)")
+            (metrics,), course = result.metrics.values(), learned.learning
+            row[label] = f"{course.seconds['learn']:.1f} s, {course.rounds} rounds"
+            row[f"{label} accuracy"] = f"{100 * next(iter(metrics.values())):.2f}"
+        rows.append(row)
+    print_table(rows)
+
+
+if __name__ == "__main__":
+    for stage in sys.argv[1:] or ("commands", "peer", "alphas", "amortized", "learning"):
+        globals()[stage]()
