@@ -11,10 +11,10 @@ from pslpy.acquisition.policy import Offer, Policy, offer_of
 from pslpy.acquisition.predictor import Guess, Predictor
 from pslpy.acquisition.shopping import Chooser, Wishes
 from pslpy.acquisition.signs import SIGNS, View
-from pslpy.arrays import Floats, Longs
+from pslpy.arrays import Longs
 
 TRADEOFF = 0.1  # errors for an item of average cost, where none is given
-DEPTH, WIDTH = 3, 12  # of the trajectory search within one step
+DEPTH, WIDTH = 3, 16  # of the trajectory search within one step
 
 
 def offered(layout: Layout, view: View, items: Longs) -> Offer:
@@ -46,8 +46,9 @@ def least_confident(stage: int, guess: Guess, view: View, share: float) -> Wishe
 
 
 def at_random(count: int, seed: int) -> Chooser:
+    """It too leaves for last the items that bear on no target."""
     luck = np.random.default_rng(seed).random(count)
-    return lambda stage, guess, view, share: _ranked(guess, luck, "chance")
+    return lambda stage, guess, view, share: _ranked(guess, luck + view.open, "chance")
 
 
 def uniformly(market: Market) -> tuple[Chooser, tuple[float, ...]]:
@@ -75,7 +76,7 @@ def with_labels(predictor: Predictor, judge: trajectory.Judge) -> Chooser:
     return choose
 
 
-def _ranked(guess: Guess, scores: Floats, reason: str) -> Wishes:
+def _ranked(guess: Guess, scores: np.ndarray, reason: str) -> Wishes:
     items = np.flatnonzero(~guess.state)
     items = items[np.argsort(-scores[items], kind="stable")]
     return Wishes(items, scores[items], lambda places: [reason] * len(places))

@@ -14,8 +14,8 @@ from pslpy.acquisition.supply import Batch, Provider, ProviderError
 from pslpy.arrays import Flags, Floats, Ints, Longs
 from pslpy.data.dataset import Rows
 from pslpy.data.keys import find_rows, row_keys
-from pslpy.spelling import counted
 from pslpy.grounding.database import Database, Listed, number_atoms
+from pslpy.spelling import counted
 
 _TRIAL = 4  # parts, to learn a provider's pace before a deadline
 
@@ -71,27 +71,11 @@ class Market:
         """Have these items' values delivered, in order, as far as the time `until` allows."""
         missing, began = items[~self.in_hand[items]], time.perf_counter()
         while len(missing):
-            key = self.keys[self.kinds[missing[0]]]
-            provider, own = (
-                self.providers[key],
-                missing[self.kinds[missing] == self.kinds[missing[0]]],
-            )
-            if not (count := _affordable(provider, until)):
+            kind = self.kinds[missing[0]]
+            key, own = self.keys[kind], missing[self.kinds[missing] == kind]
+            if not (count := _affordable(self.providers[key], until)):
                 break
-            try:
-                model, parts = self.empty.model, self.codes[own[:count]]
-                self._keep(key, provider.deliver(model, key, self.empty.store, parts))
-            except ProviderError as error:
-                error.providers = {model.predicates[k].name: p for k, p in self.providers.items()}
-                paid = sum(
-                    self.in_hand[self.kinds == self.keys.index(k)].sum() for k in self.providers
-                )
-                kept = (
-                    f"pass providers=error.providers to reuse the {counted(paid, 'part')} paid for"
-                )
-                error.remedy = error.fix
-                error.fix = "; ".join(filter(None, (error.fix, kept if paid else "")))
-                raise
+            self._deliver(key, self.codes[own[:count]])
             missing = missing[~self.in_hand[missing]]
         self.seconds += time.perf_counter() - began
 
@@ -126,6 +110,20 @@ class Market:
         rows = {key: self.listed(key, items) for key in self.keys}
         parts = {key: self.codes[items & (self.kinds == at)] for at, key in enumerate(self.keys)}
         return Market(empty, rows, {}, parts)
+
+    def _deliver(self, key: str, parts: Ints) -> None:
+        model = self.empty.model
+        try:
+            self._keep(key, self.providers[key].deliver(model, key, self.empty.store, parts))
+        except ProviderError as error:
+            error.providers = {model.predicates[k].name: p for k, p in self.providers.items()}
+            error.remedy = error.fix
+            if paid := sum(provider.parts for provider in self.providers.values()):
+                kept = (
+                    f"pass providers=error.providers to reuse the {counted(paid, 'part')} paid for"
+                )
+                error.fix = "; ".join(filter(None, (error.fix, kept)))
+            raise
 
     def _keep(self, key: str, batch: Batch) -> None:
         items = self.items(key, batch.arguments[self.empty.model.costs[key].position])

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.sparse import csr_array, triu
 
 from pslpy.acquisition.signs import SIGNS
-from pslpy.arrays import Flags, Floats, Longs
+from pslpy.arrays import Floats, Longs
 from pslpy.data.dataset import Dataset, Listing, Rows
 from pslpy.data.store import Store
 from pslpy.grounding.program import Block
@@ -33,9 +33,10 @@ target Buy(Item)
 0 per(Knot): Near(I, Knot) -> !Buy(I)
 0 per(Tie): Tied(I, J, Tie) & Buy(I) -> !Buy(J)
 """
-_QUANTILES = np.array([0.005, 0.05, 0.15, 0.35, 0.65, 0.95])
+_QUANTILES = np.array([0.005, 0.05, 0.2, 0.5, 0.8, 0.95, 0.995])
 KNOTS, TIES = len(_QUANTILES), 2
-_LEARNER = Dcd(c=0.003, rounds=12, restarts=1)
+_PAIRED_EVERY = 4  # of the pairs that could be examples; the other items stand alone
+_LEARNER = Dcd(c=0.01, rounds=12, restarts=1)
 
 
 class Offer(NamedTuple):
@@ -81,26 +82,27 @@ def offer_of(signs: Floats, kinds: Longs, ties: tuple[csr_array, ...], items: Lo
     return Offer(signs[:, items], kinds[items], np.concatenate(pairs, axis=1))
 
 
-def fit(offer: Offer, kinds: int, best: Flags, stakes: Floats, store: Store, seed: int) -> Policy:
-    """Learn to choose `best`. An example is a pair of tied items, weighted by their `stakes`.
+def fit(offer: Offer, kinds: int, stakes: Floats, store: Store, seed: int) -> Policy:
+    """Learn to buy the items whose `stakes` are above 0. A wrong choice costs its stake.
 
-    One slack for a whole input would teach which inputs go wrong, and little about their parts.
+    An example is one item, or a pair of tied ones. With a squared slack for so little, a score
+    estimates the stake, and ranks the items too. One slack for a whole input would teach which
+    inputs go wrong, and little about their parts.
     """
     knots = np.zeros((kinds, len(SIGNS), KNOTS))
     for kind in np.unique(offer.kinds):
         own = offer.signs[:, offer.kinds == kind]
         knots[kind] = np.quantile(own, _QUANTILES, axis=1, method="nearest").T
-    count, (slots, shares) = len(best), _placed(knots, offer)
+    count, (slots, shares) = len(stakes), _placed(knots, offer)
     items = np.tile(np.arange(count, dtype=np.int32), 2 * len(SIGNS))[:, None]
     nearness = np.r_[1 - shares.ravel(), shares.ravel()][:, None]
     places = np.r_[slots.ravel(), slots.ravel() + 1].astype(np.int32)
     near = Block(0, items, nearness, np.zeros(len(items)), places).take(np.flatnonzero(nearness))
     pairs = _matching(offer.pairs, count, np.random.default_rng(seed))
-    searcher = _searcher(store, count, pairs, (near,), knots.size)
-    landscape = searcher.landscape
-    weights = np.bincount(landscape.components, stakes[landscape.variables]) / stakes.mean()
-    examples = make_examples(searcher, best.astype(float), shares=weights)
-    written, strategy = np.zeros(knots.size + TIES), Strategy(examples.on - 0.5, 0.0, 2)
+    searcher = _searcher(store, count, pairs[:, ::_PAIRED_EVERY], (near,), knots.size)
+    examples = make_examples(searcher, np.where(stakes > 0, 1.0, 0.0))
+    examples = examples._replace(costs=-stakes[searcher.landscape.variables])
+    written, strategy = np.zeros(knots.size + TIES), Strategy(-examples.costs, 0.0, 2)
     rounds = dcd.rounds(searcher, examples, written, written == 0, _LEARNER, strategy, seed)
     vector = -deque(rounds, maxlen=1)[0].vector
     return Policy(knots, vector[:-TIES].reshape(knots.shape), vector[-TIES:])

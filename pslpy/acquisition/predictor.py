@@ -22,6 +22,7 @@ from pslpy.inference.solution import Solution
 from pslpy.learning.slots import encoded, table_of
 from pslpy.learning.tables import Tables, rule_name
 
+_DIGITS = 3  # beyond these, a score tells only where the solver stopped
 _ROUGH = Admm(tolerance=1e-3, max_iterations=500)
 
 
@@ -74,7 +75,8 @@ class Keyed:
         if keys is None:
             return self._tables.get(f"{rule_name(rule)}.{self._name}", np.array([written]))
         if at not in self._sorted:
-            texts, own = table_of(rule, self._tables, self._name) or (keys[:, :0], np.empty(0))
+            none = np.empty((len(keys), 0), object), np.empty(0)
+            texts, own = table_of(rule, self._tables, self._name) or none
             codes, rank = group_rows(encoded(self._database.store, texts))
             weights = np.full(codes.shape[1] + 1, written)
             weights[rank] = own
@@ -111,7 +113,7 @@ class Convex:
         start = solution.restart._replace(disturbed=disturbed)
         warm = program, None if solution.status == "infeasible" else start
         values = solution.values
-        scores = np.where(self.layout.exclusive, values, 2 * values - 1)
+        scores = np.where(self.layout.exclusive, values, 2 * values - 1).round(_DIGITS)
         whole = Whole(program, weights, None)
         ending = Ending(program, solution, sum(program.counts), lambda: whole)
         return Guess(state, values, scores, None, warm, lambda: ending)

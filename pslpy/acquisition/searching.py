@@ -109,7 +109,9 @@ class Searched:
         if not landscape.fault:
             strategy.search(searcher, goal, seed, best, touched)
         if best.violations.any() and not landscape.fault:
-            mended = rgs.solve(searcher, goal, strategy, seed, best.on[landscape.cells] * 1.0)
+            mended = rgs.solve(
+                searcher, goal, strategy, seed, best.on[landscape.cells].astype(float)
+            )
             start, impossible = searcher.plan_from(mended.on * 1.0), mended.impossible
             best = searcher.search(goal, start, searcher.nothing(fields=True))
         found = rgs.Found(searcher, goal, best.on, searcher.climbs - climbs, impossible)

@@ -22,6 +22,8 @@ SIGNS = (
     "its neighbours that are less sure",
     "its unsure neighbours",
     "its number of neighbours",
+    "the doubt that it shares",
+    "the doubt two steps away",
     "what its neighbours have bought",
     "what else it has bought",
     "its input's lowest margin",
@@ -41,6 +43,11 @@ class View(NamedTuple):
     def margins(self) -> Floats:
         return self.signs[0]
 
+    @property
+    def open(self) -> Flags:
+        """By item: whether it bears on any target that has a choice."""
+        return np.minimum(self.signs[0], self.signs[2]) < _FAR
+
 
 def look(layout: Layout, guess: Guess, before: View | None = None) -> View:
     count, state = len(layout.market), guess.state
@@ -51,16 +58,17 @@ def look(layout: Layout, guess: Guess, before: View | None = None) -> View:
     own = Reach(*(a[(on | ~layout.exclusive)[layout.own.variables]] for a in layout.own))
     rival, neighbours = layout.rival, layout.neighbours(on)
 
-    def total(reach: Reach, values: np.ndarray) -> Floats:
+    def total(reach: Reach, values: np.ndarray) -> np.ndarray:
         return np.bincount(reach.items, values[reach.variables], count)
 
     margin, evidence = (_lowest(count, own.items, by[own.variables]) for by in (margins, alone))
-    typical = np.median(margin[margin < _FAR]) if (margin < _FAR).any() else 1.0
+    typical = np.mean(np.abs(margin[margin < _FAR])) if (margin < _FAR).any() else 1.0
     scale = max(float(typical), 1e-9) / 2
     doubt, unfounded = (np.exp(-by.clip(-scale) / scale) for by in (margin, evidence))
     rows, columns = neighbours.nonzero()
     degree, inputs = np.bincount(rows, minlength=count), layout.inputs[:count]
     sizes, contested = np.bincount(inputs), margins[rival.variables]
+    around = neighbours @ (doubt * ~state)
     signs = [
         margin,
         evidence,
@@ -71,8 +79,10 @@ def look(layout: Layout, guess: Guess, before: View | None = None) -> View:
         neighbours @ doubt / degree.clip(1),
         neighbours @ unfounded / degree.clip(1),
         np.bincount(rows, (margin[columns] < margin[rows]) & ~state[columns], count),
-        neighbours @ (doubt * ~state),
+        around,
         degree,
+        doubt * around,
+        doubt * (neighbours @ (doubt * around)),
         neighbours @ state / degree.clip(1),
         layout.siblings @ state,
         _lowest(len(sizes), inputs, margin)[inputs],

@@ -15,10 +15,10 @@ from pslpy.data.inputs import find_inputs
 from pslpy.data.load import load
 from pslpy.data.output import check_folder
 from pslpy.data.store import Store
-from pslpy.spelling import atom_text, counted, shown
 from pslpy.errors import PSLError, suggest
 from pslpy.language.model import CheckedModel, Predicate
 from pslpy.learning.tables import packed, read_tables
+from pslpy.spelling import atom_text, counted, shown
 
 _CONTRACT = "it is called with a list of parts, as text, and returns their rows as any table"
 
@@ -95,7 +95,8 @@ class Provider:
             batch = _checked(model, predicate, store, parts, table)
         except PSLError as error:
             cause = f"{name} returned bad rows for {counted(len(parts), 'part')}: {error.cause}"
-            raise ProviderError(cause, place=error.place, fix=error.fix or _CONTRACT) from error
+            place = error.place.replace(f"data[{shown(predicate.name)}]", "its table")
+            raise ProviderError(cause, place=place, fix=error.fix or _CONTRACT) from error
         self.parts, self.seconds = self.parts + len(parts), self.seconds + seconds
         self._held[key].append((store, batch))
         if self.folder:
@@ -122,8 +123,7 @@ def _checked(
 ) -> Batch:
     inputs = find_inputs({predicate.name: table}, model)
     rows = load(inputs, model, store, partial=True).listings[predicate.key].observations
-    if rows is None:
-        raise PSLError(f"{shown(table)} is not a table")
+    assert rows is not None
     stray = ~np.isin(rows.arguments[model.costs[predicate.key].position], parts)
     if stray.any():
         atom = atom_text(predicate.name, store.decode(rows.arguments[:, stray.argmax()]).tolist())

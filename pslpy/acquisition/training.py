@@ -29,8 +29,7 @@ class Fold(NamedTuple):
 
 class _Lesson(NamedTuple):
     offer: Offer
-    best: Flags
-    stakes: Floats
+    stakes: Floats  # the risk that buying saves
 
 
 def train(folds: Sequence[Fold], settings: Anytime, seed: int, progress: Progress) -> list[Policy]:
@@ -52,10 +51,10 @@ def train(folds: Sequence[Fold], settings: Anytime, seed: int, progress: Progres
                 _lesson(fold, guess, view, tradeoff, _ONE_STEP_DEPTH if single else DEPTH)
             )
         # The last few steps' examples count too: one step has few errors left to learn from.
-        offer, best, stakes = _joined(lessons[-3 * len(folds) :])
-        if not len(best):
+        offer, stakes = _joined(lessons[-3 * len(folds) :])
+        if not len(stakes):
             break
-        policies.append(fit(offer, len(market.keys), best, stakes, market.empty.store, seed))
+        policies.append(fit(offer, len(market.keys), stakes, market.empty.store, seed))
         for at, (fold, view) in enumerate(zip(folds, seen, strict=True)):
             if share != shares[-1]:
                 guesses[at], views[at] = (
@@ -93,7 +92,7 @@ def _purpose(settings: Anytime) -> str:
 
 
 def _lesson(fold: Fold, guess: Guess, view: View, tradeoff: float, depth: int) -> _Lesson:
-    """A lot's spread is shared out: what it can save among its best items, and the rest by cost."""
+    """The items of a lot's best state share what it saves. Any other item wastes its price."""
     predictor, wanted = fold.predictor, fold.held_out & ~guess.state
     path = trajectory.search(
         predictor,
@@ -105,23 +104,21 @@ def _lesson(fold: Fold, guess: Guess, view: View, tradeoff: float, depth: int) -
         depth=depth,
         width=WIDTH,
     )
-    lots, costs = predictor.layout.lots, predictor.market.costs
-    stakes, waste = np.zeros(len(lots)), np.bincount(lots, tradeoff * costs * (wanted & ~path.best))
-    for items, total in ((path.best, path.savings), (wanted & ~path.best, waste)):
-        own = np.bincount(lots, costs * items)[lots[items]]
-        stakes[items] = total[lots[items]] * costs[items] / own
-    stakes *= (path.spreads / (path.savings + waste).clip(1e-300))[lots]
+    lots, prices = predictor.layout.lots, tradeoff * predictor.market.costs
+    merits = path.best * np.maximum(path.gains, prices)
+    saved = merits * (path.savings / np.bincount(lots, merits).clip(prices.min()))[lots]
+    stakes = np.where(path.best, saved, -np.minimum(prices, path.spreads[lots]))
     items = np.flatnonzero(wanted)
-    return _Lesson(offered(predictor.layout, view, items), path.best[items], stakes[items])
+    return _Lesson(offered(predictor.layout, view, items), stakes[items])
 
 
 def _joined(lessons: Sequence[_Lesson]) -> _Lesson:
-    offers, best, stakes = zip(*lessons, strict=True)
-    starts = np.cumsum([0, *map(len, best)])
+    offers, stakes = zip(*lessons, strict=True)
+    starts = np.cumsum([0, *map(len, stakes)])
     pairs = [o.pairs + np.array([[at], [at], [0]]) for o, at in zip(offers, starts, strict=False)]
     signs, kinds, _ = zip(*offers, strict=True)
     offer = Offer(np.hstack(signs), np.hstack(kinds), np.hstack(pairs))
-    return _Lesson(offer, np.hstack(best), np.hstack(stakes))
+    return _Lesson(offer, np.hstack(stakes))
 
 
 def _advance(fold: Fold, guess: Guess, view: View, policy: Policy, share: float) -> Guess:

@@ -11,16 +11,15 @@ from pslpy.arrays import Flags, Floats, Longs
 
 
 class Judge:
-    """The loss of each group: 1 for a wrong label, or the distance to a truth that is not 0 or 1."""
+    """The loss of each group: 1 for a wrong label, or the distance to a truth between 0 and 1."""
 
     def __init__(self, layout: Layout, truth: Floats) -> None:
         self._layout, self._known, self._truth = layout, ~np.isnan(truth), np.nan_to_num(truth)
         self._soft = ~layout.exclusive & ~np.isin(self._truth, (0, 1)).all()
-        self.labelled: Flags = layout.by_group(np.logical_or, self._known)
 
     def losses(self, guess: Guess) -> Floats:
         layout = self._layout
-        answer = np.where(self._soft, guess.values, layout.decided(guess.values))
+        answer = np.where(self._soft, guess.values, layout.decided(guess.values.round(3)))
         errors = np.abs(answer - self._truth) * self._known
         return layout.by_group(np.maximum, errors)
 
@@ -31,7 +30,7 @@ class Path(NamedTuple):
     best: Flags  # by item: what the state of least risk adds
     savings: Floats  # by lot: the risk that it saves
     spreads: Floats  # by lot: the highest risk seen, less the lowest
-    turns: Floats  # by item: when the path bought it, or infinity
+    gains: Floats  # by item: the loss that it took away, when the path bought it
 
 
 def search(
@@ -57,7 +56,7 @@ def search(
     order = np.lexsort((-doubts, lots))
     losses, turns = judge.losses(start), np.full(len(market), np.inf)
 
-    def credited(items: Longs, change: Floats) -> Floats:
+    def credited(items: Longs, change: Floats) -> np.ndarray:
         """By item: the change in the loss of the groups that it is the nearest to."""
         nearest = layout.nearest(items) if len(items) and change.any() else np.full(len(change), -1)
         return np.bincount(nearest[nearest >= 0], change[nearest >= 0], len(market))
@@ -67,6 +66,7 @@ def search(
     mendable = np.zeros(count)
     mendable[lots] = errors[layout.inputs[: len(market)]]
     spent, risks, lowest, highest, length = (np.zeros(count) for _ in range(5))
+    gains = np.zeros(len(market))
     for turn in range(1, depth + 1):
         hopeful = (spent[lots] + prices - mendable[lots] < lowest[lots]) & wanted & ~guess.state
         queue = order[hopeful[order]]
@@ -83,6 +83,7 @@ def search(
         chosen = queue[np.unique(lots[queue], return_index=True)[1]]
         guess = predictor.guess(_adding(guess.state, chosen), guess, rough=True)
         losses, turns[chosen] = judge.losses(guess), turn
+        gains[chosen] = -changes[chosen]
         spent[lots[chosen]] += prices[chosen]
         risks[lots[chosen]] += prices[chosen] + changes[chosen]
         length[risks < lowest - 1e-9] = turn
@@ -92,7 +93,7 @@ def search(
     last = predictor.guess(start.state | wanted, start, rough=True)
     ends = credited(np.flatnonzero(wanted), judge.losses(last) - judge.losses(start))
     highest = np.maximum(highest, np.bincount(lots, ends + prices * wanted, count))
-    return Path(turns <= length[lots], -lowest, highest - lowest, turns)
+    return Path(turns <= length[lots], -lowest, highest - lowest, gains)
 
 
 def _adding(state: Flags, items: Longs) -> Flags:

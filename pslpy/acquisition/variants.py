@@ -111,11 +111,10 @@ def _copied_columns(database: Database) -> list[_Column]:
             alike["shared"].append(number[key, at])
     for index, rule in enumerate(model.rules):
         for atom in _atoms(rule):
-            for at, argument in enumerate(atom.arguments):
-                free = isinstance(argument, Variable) and argument.name not in rule.per
-                name = (
-                    (index, argument.name) if isinstance(argument, Variable) and free else "shared"
-                )
+            for at, written in enumerate(atom.arguments):
+                name: object = "shared"
+                if isinstance(written, Variable) and written.name not in rule.per:
+                    name = index, written.name
                 alike.setdefault(name, []).append(number[atom.predicate, at])
     edges = [(own[0], other) for own in alike.values() for other in own]
     classes = connect(len(columns), *np.array(edges).T)
@@ -132,7 +131,7 @@ def _atoms(rule: Rule) -> list[Atom]:
 
 
 def _keeps_apart(rule: Rule, copied: list[_Column]) -> bool:
-    """Whether the atoms that bind lead from each example's name in a grounding to all the others."""
+    """Whether binding atoms lead from each example's name in a grounding to all the others."""
 
     def names(atom: Atom) -> set[str]:
         own = enumerate(atom.arguments)

@@ -61,7 +61,7 @@ def learn_with_costs(definition: Definition, request: Request, given: Any) -> De
             return loaded
         market = open_market(loaded, providers, learning=phase == "learn")
         if phase == "learn" and "acquire" in model.modes:  # refuse before paying
-            checked_truth(market.empty), refuse_computed(market.empty)
+            _check_learnable(market.empty)
         return with_everything(loaded, market)
 
     def learned_from(data: Loaded, request: Request) -> Definition:
@@ -77,7 +77,7 @@ def learn_with_costs(definition: Definition, request: Request, given: Any) -> De
 
     with timed(seconds, "ground"):
         market = open_market(loaded, learning=True)
-        checked_truth(market.empty), refuse_computed(market.empty)
+        _check_learnable(market.empty)
         layout = Layout(market, (ground_tabled if model.searched else ground)(market.empty))
     if layout.lots.max(initial=0) < 1:
         cause = "a policy is learned on held-out examples, and these data have too few parts"
@@ -112,6 +112,11 @@ def learn_with_costs(definition: Definition, request: Request, given: Any) -> De
     for phase, more in learned.learning.seconds.items():
         seconds[phase] = seconds.get(phase, 0.0) + more
     return replace(learned, tables=tables, learning=replace(learned.learning, seconds=seconds))
+
+
+def _check_learnable(empty: Database) -> None:
+    checked_truth(empty)
+    refuse_computed(empty)
 
 
 def _folds(

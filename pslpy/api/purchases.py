@@ -44,7 +44,7 @@ class BudgetResult(Result):
 
     @property
     def purchases(self) -> "pd.DataFrame":
-        """Each part bought: its `step`, `predicate`, `part`, `cost`, `score`, `margin` and `why`."""
+        """Each purchase: `step`, `predicate`, `part`, `cost`, `score`, `margin` and `why`."""
         import pandas as pd
 
         return pd.DataFrame(self._purchases(None)).astype({"part": str, "why": str})

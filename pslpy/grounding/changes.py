@@ -39,7 +39,7 @@ def find_changes(old: Database, new: Database) -> dict[str, Change]:
 
 
 def _change(old: Listed, new: Listed) -> Change:
-    if old.arguments is new.arguments:
+    if old.arguments is new.arguments or not (len(old.values) or len(new.values)):
         differs = (old.target != new.target) | ((old.values != new.values) & ~new.target)
         return Change(new.arguments.compress(differs, axis=1), False)
     # Both lists are sorted, so a stable sort merges them in one pass, and pairs the common atoms.

@@ -130,8 +130,29 @@ def facts(random):
     }
 
 
+def clinic(random, households=60):
+    illnesses, has, contacts = ["cold", "flu", "strep"], {}, []
+    for _ in range(households):
+        going_round = random.choice(illnesses)
+        members = [f"p{len(has) + at}" for at in range(random.randint(2, 6))]
+        has |= {
+            p: going_round if random.random() < 0.6 else random.choice(illnesses) for p in members
+        }
+        contacts += permutations(members, 2)
+
+    def readings(strength):
+        return [
+            (patient, each, clipped(random.gauss(0.35 + strength * (each == illness), 0.18)))
+            for patient, illness in has.items()
+            for each in illnesses
+        ]
+
+    tests = {"Symptom": readings(0.2), "Swab": readings(0.3), "Scan": readings(0.5)}
+    return tests | {"Contact": contacts, "Has.truth": list(has.items())}
+
+
 def main():
-    for generate in (topics, signs, authors, films, facts):
+    for generate in (topics, signs, authors, films, facts, clinic):
         folder = ROOT / "models" / generate.__name__ / "data"
         folder.mkdir(exist_ok=True)
         for name, rows in generate(Random(0)).items():
