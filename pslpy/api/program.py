@@ -59,6 +59,7 @@ def ground_program(
 def ground_for_search(database: Database, progress: Progress) -> TabledProgram:
     """For learning, which goes on although the observations break a hard rule."""
     grounded = ground_tabled(database, progress)
+    warn_of_idle_parts(grounded)
     if grounded.broken:
         warn(broken_message(grounded))
     return grounded

@@ -4,8 +4,6 @@ import time
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from pslpy.api.calls import timed
 from pslpy.api.definition import Definition, Loaded, search_settings
 from pslpy.api.judging import first_metric
@@ -18,7 +16,9 @@ from pslpy.grounding.database import Database
 from pslpy.inference.search import rgs
 from pslpy.inference.search.guide import untrained
 from pslpy.inference.search.landscape import Landscape, lay_out
+from pslpy.inference.search.restarts import VARIED
 from pslpy.inference.search.searcher import Searcher
+from pslpy.inference.search.state import Goal
 from pslpy.inference.search.strategy import Strategy
 from pslpy.learning.labels import checked_truth
 from pslpy.learning.outcome import Fit, Learning, Point, Status
@@ -28,83 +28,129 @@ from pslpy.learning.structured import dcd, examples
 from pslpy.learning.structured.classifier import fit_classifier
 from pslpy.learning.structured.memory import alpha_tables, classifier_tables, guide_tables
 from pslpy.learning.tables import Tables
-from pslpy.learning.task import Metric
 
 if TYPE_CHECKING:
     from pslpy.api.learning import Lesson, Request
+
+_MEASURING_RESTARTS = 20  # at most, for the metric on the training data
 
 
 def fit_dcd(
     definition: Definition, lesson: "Lesson", request: "Request", seconds: dict[str, float]
 ) -> Fit:
     """The classifier, then the weights, and then what search needs to find their answers."""
-    settings, loaded, seed = lesson.settings, lesson.loaded, request.seed
-    inference = search_settings(loaded.model)
     with timed(seconds, "ground"):
-        landscape, shares = _lay_out_examples(lesson.database, settings, request)
-        program, searcher = landscape.program, Searcher(landscape)
-        taught = examples.make_examples(searcher, lesson.truth, settings.loss, shares)
-        written, free = landscape.vector(loaded.weights(program)), examples.learnable(landscape)
-        metric = first_metric(loaded, lesson.database)
-    if not (free.any() and taught.weights.any()):
-        raise PSLError(
-            "there is no weight to learn" if taught.weights.any() else "no example has any weight",
-            fix="a rule needs groundings and no `fixed`, and an example needs truth and a weight",
-        )
-
-    def measured(vector: Floats, strategy: Strategy) -> tuple[float, bool]:
-        found = rgs.solve(searcher, searcher.goal(vector, searcher.unary(vector)), strategy, seed)
-        return metric.of(found.values), found.solution().status == "solved"
-
+        course = _Course(lesson, request)
     with timed(seconds, "learn"):
-        began = time.perf_counter()
-        before, feasible = measured(written, Strategy(searcher.unary(written), restarts=2))
-        curve = [Point(0, 0, 0.0, None, before)]
-        if not feasible:
-            message = landscape.fault or "search found no answer that keeps the hard rules"
-            return Fit({}, {}, _learning("dcd", "infeasible", metric, curve, message))
-        request.progress("learning", None, "the classifier")
-        classifier = fit_classifier(searcher, taught, written * ~free, free)
-        guide = untrained(len(program.rules)) if inference.amortized else None
-        strategy = Strategy(searcher.unary(classifier), restarts=inference.restarts, guide=guide)
-        if inference.alpha != "auto":
-            strategy = strategy._replace(alpha=inference.alpha)
-        oracle = strategy._replace(restarts=settings.restarts or inference.restarts)
-        status: Status = "round_limit"
-        for last in dcd.rounds(searcher, taught, written, free, settings, oracle, seed):
-            curve.append(
-                Point(len(curve), searcher.climbs, time.perf_counter() - began, last.objective)
-            )
-            request.progress("learning", (len(curve) - 1) / settings.rounds, f"gap {last.gap:.3f}")
-            status = "converged" if last.converged else status
-        curve[-1] = curve[-1]._replace(
-            training=measured(last.vector, strategy._replace(guide=None))[0]
-        )
-
-        weights = landscape.weights(last.vector)
-        numbers = {
-            at: 0.0 if rule.per else float(weights[at][0])
-            for at, rule in enumerate(program.rules)
-            if free[landscape.starts[at] : landscape.starts[at + 1]].any()
-        }
-        tables = {
-            **classifier_tables(program, landscape.weights(classifier), definition.tables),
-            **weight_tables(program, weights, definition.tables),
-            **domain_tables(lesson.database, definition.tables),
-        }
+        if not course.begin():
+            message = course.landscape.fault or "search found no answer that keeps the hard rules"
+            return Fit({}, {}, course.learning("infeasible", message))
+        fit = course.follow(definition.tables)
         request.progress("learning", None, "the evaluation function")
         if request.validation is None:
-            goal = searcher.goal(last.vector, searcher.unary(last.vector))
-            guide = strategy._replace(guide=None).trained(searcher, goal, seed).guide
-            assert guide
-            tables |= guide_tables(program, guide)
+            more = course.guide_tables()
         else:
-            fit = Fit(numbers, tables, _learning("dcd", status, metric, curve))
-            more, score = _validate(with_fit(definition, loaded.model, fit), request)
-            tables, curve[-1] = {**tables, **more}, curve[-1]._replace(validation=score)
-    if not loaded.model.searched:
+            more, score = _validate(with_fit(definition, lesson.loaded.model, fit), request)
+            course.curve[-1] = course.curve[-1]._replace(validation=score)
+    if not lesson.loaded.model.searched:
         warn("dcd learned these weights for search: add `infer rgs`, or infer with --method rgs")
-    return Fit(numbers, tables, _learning("dcd", status, metric, curve))
+    learning = replace(fit.learning, curve=tuple(course.curve))
+    return Fit(fit.weights, {**fit.tables, **more}, learning)
+
+
+class _Course:
+    """One run of DCD: its examples, its weights so far, and its learning curve."""
+
+    def __init__(self, lesson: "Lesson", request: "Request") -> None:
+        self.settings, self.request, loaded = lesson.settings, request, lesson.loaded
+        self.landscape, shares = _lay_out_examples(lesson.database, self.settings, request)
+        self.searcher, self.program = Searcher(self.landscape), self.landscape.program
+        self.examples = examples.make_examples(
+            self.searcher, lesson.truth, self.settings.loss, shares
+        )
+        self.vector = self.landscape.vector(loaded.weights(self.program))
+        self.free = examples.learnable(self.landscape)
+        if not self.free.any():
+            fix = "a rule needs groundings on these data, and no `fixed`"
+            raise PSLError("there is no weight to learn", fix=fix)
+        if not self.examples.weights.any():
+            raise PSLError("no example has both truth and a weight above 0")
+        self.metric, self.inference = (
+            first_metric(loaded, lesson.database),
+            search_settings(loaded.model),
+        )
+        self.strategy = Strategy(self.searcher.unary(self.vector), restarts=2)
+        self.curve: list[Point] = []
+
+    def begin(self) -> bool:
+        """Score the written weights. Returns whether the hard rules can be kept."""
+        found = self._solve()
+        self.curve.append(Point(0, 0, 0.0, None, self.metric.of(found.values)))
+        return found.solution().status == "solved"
+
+    def follow(self, earlier: Tables) -> Fit:
+        self.request.progress("learning", None, "the classifier")
+        began, landscape, inference = time.perf_counter(), self.landscape, self.inference
+        classifier = fit_classifier(
+            self.searcher, self.examples, self.vector * ~self.free, self.free
+        )
+        alpha = VARIED if inference.alpha == "auto" else inference.alpha
+        self.strategy = Strategy(self.searcher.unary(classifier), alpha, inference.restarts)
+        status = self._descend(began)
+        self.curve[-1] = self.curve[-1]._replace(training=self.metric.of(self._solve().values))
+
+        weights = landscape.weights(self.vector)
+        numbers = {  # a `per` rule's number is the weight of the keys that training never met
+            at: 0.0 if rule.per else float(weights[at][0])
+            for at, rule in enumerate(self.program.rules)
+            if self.free[landscape.starts[at] : landscape.starts[at + 1]].any()
+        }
+        tables = {
+            **classifier_tables(self.program, landscape.weights(classifier), earlier),
+            **weight_tables(self.program, weights, earlier),
+            **domain_tables(self.program.database, earlier),
+        }
+        stopped = f"learning was interrupted after round {self.curve[-1].round}"
+        return Fit(numbers, tables, self.learning(status, stopped * (status == "interrupted")))
+
+    def guide_tables(self) -> Tables:
+        guide = self.strategy.trained(self.searcher, self._goal(), self.request.seed).guide
+        assert guide
+        return guide_tables(self.program, guide)
+
+    def learning(self, status: Status, message: str) -> Learning:
+        first, last = self.curve[0], self.curve[-1]
+        assert first.training is not None and last.training is not None
+        label, curve = f"{self.metric.name} of {self.metric.predicate}", tuple(self.curve)
+        return Learning(
+            "dcd", status, label, curve, last.round, first.training, last.training, message
+        )
+
+    def _descend(self, began: float) -> Status:
+        settings, searcher, curve = self.settings, self.searcher, self.curve
+        oracle = self.strategy._replace(
+            restarts=settings.restarts or self.inference.restarts,
+            guide=untrained(len(self.program.rules)) if self.inference.amortized else None,
+        )
+        task = searcher, self.examples, self.vector, self.free, settings, oracle
+        try:
+            for last in dcd.rounds(*task, self.request.seed):
+                self.vector, seconds = last.vector.copy(), time.perf_counter() - began
+                curve.append(Point(len(curve), searcher.climbs, seconds, last.objective))
+                share = curve[-1].round / settings.rounds
+                self.request.progress("learning", share, f"gap {last.gap:.3f}")
+        except KeyboardInterrupt:
+            if len(curve) == 1:
+                raise
+            return "interrupted"
+        return "converged" if last.converged else "round_limit"
+
+    def _goal(self) -> Goal:
+        return self.searcher.goal(self.vector, self.searcher.unary(self.vector))
+
+    def _solve(self) -> rgs.Found:
+        few = self.strategy._replace(restarts=min(self.strategy.restarts, _MEASURING_RESTARTS))
+        return rgs.solve(self.searcher, self._goal(), few, self.request.seed)
 
 
 def amortize(definition: Definition, settings: Amortize, request: "Request") -> Definition:
@@ -188,11 +234,3 @@ def _validate(learned: Definition, request: "Request") -> tuple[Tables, float]:
     assert guide
     chosen = alpha_tables(best) if settings.alpha == "auto" else {}
     return {**chosen, **guide_tables(search.program, guide)}, scores[best]
-
-
-def _learning(
-    method: str, status: Status, metric: Metric, curve: list[Point], message: str = ""
-) -> Learning:
-    before, after = (np.nan if p.training is None else p.training for p in (curve[0], curve[-1]))
-    label = f"{metric.name} of {metric.predicate}"
-    return Learning(method, status, label, tuple(curve), curve[-1].round, before, after, message)

@@ -143,7 +143,7 @@ class Tabled:
                 if mark < 0:
                     open_ = open_ & ((labels[at] == -1 - mark) != self.axes[at].positive)
                     continue
-                for other in np.flatnonzero(marked[:at] == mark):
+                for other in np.flatnonzero(marked[:at] == mark).tolist():
                     if self.axes[other].positive != self.axes[at].positive:
                         open_ = open_ & (labels[at] != labels[other])
             total += int(rows) * int(open_.sum())

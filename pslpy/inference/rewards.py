@@ -21,7 +21,7 @@ def linear_rewards(program: GroundProgram, weights: Weights) -> tuple[Floats, fl
                 f"admm cannot take the negative weight {weight[curved][0]:g}: this rule is not"
                 " linear over [0, 1], so the problem would not be convex",
                 "state the opposite with a positive weight; a negative one suits only a linear"
-                " rule such as `-0.5: !Buy(P)`",
+                " rule such as `-0.5: !Buy(P)`; `infer rgs` takes any sign",
             )
         weight = np.where(above, weight, -weight)
         pushes = weight[:, None] * block.coefficients

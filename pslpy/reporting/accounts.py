@@ -74,8 +74,8 @@ class Account(NamedTuple):
         if self.margin is None:
             left = f"{figure(self.unbalanced, '+')} is left over; a tighter tolerance settles it"
             return [left] if self.unbalanced else []
-        if self.margin == np.inf:
-            return ["it has no rival"]
+        if not np.isfinite(self.margin):
+            return ["it has no rival"] if self.margin == np.inf else []
         if self.margin >= -_AT_BOUND:
             return [f"changing it alone would raise the objective by {figure(abs(self.margin))}"]
         gain = figure(-self.margin)

@@ -185,7 +185,12 @@ def test_search_adds_the_b_cubed_loss(seed):
     assert best.scores[0] == pytest.approx(max(map(augmented, partitions(items))))
 
 
-TREE = "target Head(Word, one Word)\nstructure Head: {}\n0 per(W, H): !Head(W, H)\ninfer rgs(restarts=60)"
+TREE = """
+target Head(Word, one Word)
+structure Head: {}
+0 per(W, H): !Head(W, H)
+infer rgs(restarts=60)
+"""
 
 
 def roots_of(heads):
@@ -225,3 +230,21 @@ def test_candidates_without_a_tree_are_infeasible():
     result = pslpy.parse(TREE.format("tree")).infer({"Head.targets": [("a", "b"), ("b", "a")]})
     assert result.status == "infeasible"
     assert "the candidates of Head hold no tree for a" in result.message
+    assert result.margins("Head").margin.isna().all()
+
+
+def test_a_tree_is_scored_where_its_arcs_interact():
+    """Only one of its candidates leads from the first tree that is found to the best."""
+    arcs = [(at, at + step) for at in range(6) for step in (-1, 1) if 0 <= at + step < 6]
+    arcs += [(at, "top") for at in range(6)]
+    rules = "1: Head(A, B) & Head(B, C) & A % B -> !Head(A, B)\n0.1: Head(3, 'top')"
+    result = pslpy.parse(TREE.format("tree") + rules).infer({"Head.targets": arcs})
+    assert result.objective == pytest.approx(0.1)
+    assert ("0", "top") in true_rows(result, "Head")
+    margins = result.margins("Head").set_index(["Word_0", "Word_1"]).margin
+    assert margins["1", "2"] == 1  # 1 would then hang from 2, which has a head
+
+
+def test_with_nothing_to_infer_the_answer_is_empty():
+    result = pslpy.parse("target On(T)\n1 per(T): On(T)\ninfer rgs").infer({"On": [["a"]]})
+    assert (result.status, result.objective, result.variables) == ("solved", 0, 0)

@@ -184,3 +184,17 @@ def test_the_command_line_learns_with_dcd_by_default(tmp_path, capsys):
 def test_what_dcd_cannot_do_is_named(method, cause):
     with pytest.raises(pslpy.PSLError, match=cause):
         pslpy.parse(TAGS).learn(documents(0)[0], method=method)
+
+
+def test_an_interrupt_keeps_the_weights_of_the_last_round():
+    def progress(phase, share, note):
+        if note.startswith("gap") and share == 2 / 50:
+            raise KeyboardInterrupt
+
+    model, _ = example("tags")
+    stopped, short = (
+        model.learn(progress=progress),
+        model.learn(method="dcd(loss=f1, c=0.3, restarts=1, rounds=2)"),
+    )
+    assert (stopped.learning.status, stopped.learning.rounds) == ("interrupted", 2)
+    assert stopped.table(1).equals(short.table(1))

@@ -40,6 +40,7 @@ class Plan(NamedTuple):
     alpha: float  # the share of the variables that take their best seed, or VARIED
     seeds: Floats  # by cell: a classifier's scores
     temperature: float  # at which the other variables are drawn from the seeds; 0: uniformly
+    anchors: Ints  # by unit: the valid trees that starts are drawn from
     stages: FloatTable  # for each climb of a restart, the emphasis on each rule; the last is all 1
     climbs: bool  # false only scores the starts
 
@@ -82,7 +83,7 @@ def draw_start(
         left += units.firsts[unit + 1] - units.firsts[unit] if kind == SET else 1
         structured |= kind & STRUCTURED != 0
         state.clusters[unit], state.squares[unit] = kind == ITEM, kind == ITEM
-        state.chosen[unit] = graph.trees.anchors[unit] if kind == NODE else unit
+        state.chosen[unit] = plan.anchors[unit] if kind == NODE else unit
         if kind == ITEM and goal.loss == B_CUBED:
             state.sums[PRECISION] += 1.0
             state.sums[RECALL] += 1.0 / goal.sizes[unit]

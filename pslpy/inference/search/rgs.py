@@ -44,7 +44,9 @@ class Found:
         Hard rules and structures, which may forbid that change, are left out of account.
         """
         searcher, landscape, on = self.searcher, self.searcher.landscape, self.on
-        plan = searcher.plan_from(on)._replace(climbs=False)
+        if landscape.fault:
+            return np.full(len(on), np.nan)
+        plan = searcher.plan_at(on)._replace(climbs=False)
         fields = searcher.search(self.goal, plan, searcher.nothing(fields=True)).fields
         held = searcher.by_unit(np.add, fields * on)
         rival = searcher.by_unit(np.maximum, np.where(on, -np.inf, fields))

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from pslpy.arrays import Flags, Floats, Ints
+from pslpy.errors import PSLError
 from pslpy.inference.search.climbing import LONGEST_ATTEMPT
 from pslpy.inference.search.forms import Hinges, Tables, members
 from pslpy.inference.search.landscape import Landscape
@@ -75,11 +76,15 @@ class Searcher:
         """Plain RGS. At alpha 1 all restarts would be the same."""
         ones = np.ones((1, len(self.landscape.program.rules)))
         stop = 1 if alpha == 1 else restarts
-        return Plan(seed, 0, stop, alpha, seeds, 0.0, ones, True)
+        return Plan(seed, 0, stop, alpha, seeds, 0.0, self.graph.trees.anchors, ones, True)
 
     def plan_from(self, values: np.ndarray) -> Plan:
         """One climb from the valid answer nearest to these values in [0, 1], by cell."""
         return self.plan(values - 0.5)
+
+    def plan_at(self, on: Flags) -> Plan:
+        """One climb from exactly this answer, which search itself must have given."""
+        return self.plan_from(on)._replace(anchors=self.labels(on))
 
     def nothing(self, *, fields: bool = False) -> Best:
         """A result that any answer beats."""
@@ -93,6 +98,8 @@ class Searcher:
         self, goal: Goal, plan: Plan, best: Best | None = None, components: Ints | None = None
     ) -> Best:
         """Improve `best` in the chosen components."""
+        if self.landscape.fault:
+            raise PSLError(self.landscape.fault)
         best, chosen = self.nothing() if best is None else best, self.chosen(components)
         restarts = plan.stop - plan.first
         costs = self.climb_costs * restarts
