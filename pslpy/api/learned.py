@@ -115,7 +115,11 @@ def write_report(path: str | os.PathLike[str], before: Definition, after: Defini
     for name, title in titles.items():
         if points := [p for p in learning.curve if getattr(p, name) is not None]:
             curves[title] = [p.round for p in points], [getattr(p, name) for p in points]
-    facts = {name: fact for name, fact in learning.summary().items() if np.isscalar(fact)}
+    facts = {
+        name: fact
+        for name, fact in learning.summary().items()
+        if isinstance(fact, str | int | float)
+    }
     new, old = _weights_by_rule(after), _weights_by_rule(before)
     written = sum(not rule.implied for rule in before.checked.rules)
     old = old[:written] + new[written:]  # learning may have added priors

@@ -18,11 +18,16 @@ _TABLES_NAME = r"[\w-]+\.[0-9a-f]{12}\.npz"
 def reweighted(model: CheckedModel, weights: Mapping[int, float]) -> tuple[Source, ...]:
     """The model's sources, with these weights by rule."""
     edits = [
-        (span, repr(float(weight)))
+        (span, weight_text(weight))
         for at, weight in weights.items()
         if (span := model.rules[at].weight_span) and weight != model.rules[at].weight
     ]
     return _edited(model.sources, edits)
+
+
+def weight_text(weight: float) -> str:
+    """Exact, and without the plus sign that the language does not allow in an exponent."""
+    return repr(float(weight)).replace("+", "")
 
 
 def joined(texts: Iterable[str]) -> str:

@@ -5,6 +5,7 @@ from statistics import median
 from pslpy.grounding.database import Database
 from pslpy.language.model import CheckedModel
 from pslpy.language.source import Source
+from pslpy.learning.saving import weight_text
 
 _HEADING = "# Added by learning, in place of entropy. Predictions need these too."
 
@@ -21,13 +22,12 @@ def default_surrogate(database: Database, weight: float | None, *, plain: bool) 
         return None
     if weight is None:
         weight = median([abs(rule.weight) for rule in model.rules if rule.weight] or [1.0])
+    label = weight_text(weight) + ("" if plain else " fixed")
     lines = ["", _HEADING]
     for key, predicate in model.predicates.items():
         if database.atoms[key].variables:
             atom = f"{predicate.name}({', '.join(f'X{at + 1}' for at in range(predicate.arity))})"
-            lines.append(
-                f"{weight!r}{'' if plain else ' fixed'}: {atom} = {_rest(model, key):g} ^2"
-            )
+            lines.append(f"{label}: {atom} = {_rest(model, key):g} ^2")
     return Source("<entropy surrogate>", "\n".join(lines) + "\n")
 
 

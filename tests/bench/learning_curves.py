@@ -28,15 +28,16 @@ from tests.bench.harness import OUT, print_table
 TUNING = "--tuning" in sys.argv
 METHODS = {
     "N=1": PairedDual(iterations=1),
+    "N=2": PairedDual(iterations=2),
     "N=10": PairedDual(iterations=10),
     "em": Em(),
     "primal": Primal(),
 }
 TRIED = (0.05, 0.2, 0.8)
 STEPS = {
-    "communities": (0.8, 0.2, 0.05, 0.2),
-    "trust": (0.2, 0.2, 0.2, 0.2),
-    "faces": (0.05, 0.2, 0.05, 0.2),
+    "communities": (0.8, 0.8, 0.2, 0.05, 0.2),
+    "trust": (0.2, 0.2, 0.2, 0.2, 0.2),
+    "faces": (0.05, 0.8, 0.2, 0.05, 0.2),
 }
 NEAR = 0.05  # of the way from the start to the baselines' end
 
@@ -98,6 +99,7 @@ def compare(name, splits, budget):
     found = {method: [] for method in METHODS}
     for at, split in enumerate(splits):
         trial = Trial(name, *split)
+        trial.curve(METHODS["N=1"], 1)  # loads the kernels, off the clock
         curves = {
             method: trial.curve(replace(settings, step=step), budget)
             for (method, settings), step in zip(METHODS.items(), STEPS[name], strict=True)
@@ -151,6 +153,9 @@ def plot(name, curves, metric):
             axes.set(xscale="log", xlabel=x, ylabel=label)
             axes.xaxis.set(major_formatter="{x:g}", minor_locator=NullLocator())
             axes.label_outer()
+    least = min(point.objective for curve in curves.values() for point in curve)
+    first = max(curve[0].objective for curve in curves.values())
+    panels[0, 0].set_ylim(least - (first - least) / 20, first + (first - least) / 5)
     panels[0, 0].legend(frameon=False)
     OUT.mkdir(exist_ok=True)
     figure.savefig(OUT / f"learning-{name}.svg", metadata={"Date": None, "Creator": None})

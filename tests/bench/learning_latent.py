@@ -1,14 +1,15 @@
 """Learning through latent predicates, at default settings, on the three published tasks.
 
-python -m tests.bench.learning_latent [communities] [trust] [faces]
+python -m tests.bench.learning_latent [communities] [groups] [trust] [faces]
 """
 
 import time
 
 import numpy as np
 
+import pslpy
 from tests.bench import learning_data as data
-from tests.bench.harness import OUT, print_table
+from tests.bench.harness import OUT, ROOT, print_table
 
 METHODS = ["none", "default", "paired_dual(refine=0)", "em", "primal", "bilevel"]
 GREY_LEVELS = 255
@@ -38,6 +39,22 @@ def communities():
             }
         )
     print(f"The oracle's AUROC is {data.spread(oracle)}.\n")
+    print_table(rows)
+
+
+def groups():
+    """The default learner on the same model, with more groups to find."""
+    text, rows = (ROOT / "models/communities/communities.psl").read_text("utf-8"), []
+    for count in (3, 4):
+        rules, gaps, recovered = pslpy.parse(text.replace("{a, b}", f"1..{count}")), [], []
+        for fold in range(4):
+            network = data.Network(fold, groups=count)
+            training, test = network.split(fold)
+            result = rules.learn(training).infer(test)
+            gaps.append(network.oracle(fold) - result.metrics["Contacts"]["auroc"])
+            recovered.append(network.recovered(result))
+        cells = {"below the oracle": gaps, "users in their group": recovered}
+        rows.append({"groups": count} | {name: data.spread(cell) for name, cell in cells.items()})
     print_table(rows)
 
 
@@ -97,4 +114,4 @@ def draw(bright, path):
 
 
 if __name__ == "__main__":
-    data.chosen_parts([communities, trust, faces])
+    data.chosen_parts([communities, groups, trust, faces])

@@ -50,12 +50,12 @@ def test_tables_are_learned_from_any_start(method, start):
     assert learned.infer(tags()).metrics["Kind"]["accuracy"] == 1
 
 
-@pytest.mark.parametrize("scale", [1e-4, 1e4])
+@pytest.mark.parametrize("scale", ["1e-4", "1e4", "1e20"])
 def test_the_scale_of_the_written_weights_does_not_matter(scale):
     scaled = pslpy.parse(SHOP.replace("1: ", f"{scale}: ")).learn(shop())
     expected = pslpy.parse(SHOP).learn(shop()).learning.after
     assert scaled.learning.after == pytest.approx(expected, abs=2e-3)
-    assert sum(scaled.weights) == pytest.approx(3 * scale, rel=0.4)
+    assert sum(scaled.weights) == pytest.approx(3 * float(scale), rel=0.4)
 
 
 def test_a_new_key_takes_the_written_weight():
