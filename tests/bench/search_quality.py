@@ -53,7 +53,7 @@ def tune_yeast():
 
 def tune_bibtex():
     train, held = (sets.bibtex(sets.split("bibtex", part)) for part in ("fit", "validation"))
-    for c in (0.1, 0.3, 1):
+    for c in (0.1, 0.3):
         yield c, scores("tags", train, held, learn=f"dcd(loss=f1, c={c}, restarts=1)")
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pslpy.arrays import Flags, Floats, Ints, Longs
-from pslpy.inference.search.forms import Graph, members
+from pslpy.inference.search.forms import Graph
 from pslpy.inference.search.restarts import Best
 from pslpy.inference.search.sums import Totals, add_factors
 from pslpy.native.kernel import kernel
@@ -43,23 +43,40 @@ def no_cuts() -> Cuts:
     return Cuts(longs, longs.copy(), ints, floats, ints, floats, floats, floats)
 
 
-def kept(cuts: Cuts, keep: np.ndarray, more_cuts: int, more_entries: int) -> Cuts:
-    """The cuts numbered `keep`, with room for more."""
+def enlarged(cuts: Cuts, more_cuts: int, more_entries: int) -> Cuts:
+    """With at least this much room."""
+    count, entries = cuts.used[0], cuts.firsts[cuts.used[0]]
 
-    def padded(array: np.ndarray, room: int) -> np.ndarray:
-        longer = np.empty(len(array) + room, array.dtype)
-        longer[: len(array)] = array
+    def grown(array: np.ndarray, used: int, room: int) -> np.ndarray:
+        if len(array) >= used + room:
+            return array
+        longer = np.empty(2 * used + room, array.dtype)
+        longer[:used] = array[:used]
         return longer
 
-    whole = len(keep) == cuts.used[0]
-    entries = slice(cuts.firsts[len(keep)]) if whole else members(cuts.firsts, keep)
-    firsts = np.r_[0, np.cumsum(cuts.firsts[keep + 1] - cuts.firsts[keep])]
     return Cuts(
-        np.array([len(keep)]),
-        padded(firsts, more_cuts),
-        *(padded(array[entries], more_entries) for array in (cuts.places, cuts.values)),
-        *(padded(array[keep], more_cuts) for array in cuts[4:]),
+        cuts.used,
+        grown(cuts.firsts, count + 1, more_cuts),
+        *(grown(array, entries, more_entries) for array in (cuts.places, cuts.values)),
+        *(grown(array, count, more_cuts) for array in cuts[4:]),
     )
+
+
+@kernel
+def drop_idle(cuts: Cuts) -> None:
+    """Keep only the cuts whose duals are above 0."""
+    kept, end = 0, 0
+    for cut in range(cuts.used[0]):
+        first, size = cuts.firsts[cut], cuts.firsts[cut + 1] - cuts.firsts[cut]
+        if cuts.duals[cut] > 0:
+            for at in range(size if end < first else 0):
+                to, source = np.uint64(end + at), np.uint64(first + at)
+                cuts.places[to], cuts.values[to] = cuts.places[source], cuts.values[source]
+            cuts.examples[kept], cuts.losses[kept] = cuts.examples[cut], cuts.losses[cut]
+            cuts.norms[kept], cuts.duals[kept] = cuts.norms[cut], cuts.duals[cut]
+            cuts.firsts[kept] = end
+            kept, end = kept + 1, end + size
+    cuts.used[0], cuts.firsts[kept] = kept, end
 
 
 def step(cuts: Cuts, dual: Dual, cut: int, retract: bool) -> float:
@@ -117,7 +134,9 @@ def add_cuts(
             add_factors(graph, 2 * example, 2 * example + 2, on, chosen, sign, scratch)
         cut = cuts.used[0]
         end, margin, norm = cuts.firsts[cut], 0.0, 0.0
-        room = cut < len(cuts.duals) and end + scratch.used[0] <= len(cuts.places)
+        room = cut < min(len(cuts.duals), len(cuts.firsts) - 1) and end + scratch.used[0] <= len(
+            cuts.places
+        )
         for at in range(scratch.used[0]):
             place = scratch.touched[at]
             value, scratch.sums[place] = scratch.sums[place], 0.0

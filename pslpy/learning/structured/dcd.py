@@ -15,7 +15,7 @@ from pslpy.inference.search.state import Goal
 from pslpy.inference.search.strategy import Strategy
 from pslpy.inference.search.sums import Totals
 from pslpy.learning.settings import Dcd
-from pslpy.learning.structured.cuts import Dual, add_cuts, kept, no_cuts, sweep
+from pslpy.learning.structured.cuts import Dual, add_cuts, drop_idle, enlarged, no_cuts, sweep
 from pslpy.learning.structured.examples import Examples
 
 _BATCHES = 40  # in a round; the examples of one are searched side by side, at the same weights
@@ -105,7 +105,7 @@ class _Descent:
             fixed = self.dual, self.truth, found, costs, batch, self.scratch, _SMALLEST_VIOLATION
             batch = batch[add_cuts(searcher.graph, self.cuts, *fixed) :]
             if len(batch):
-                self._keep(np.arange(self.cuts.used[0]))
+                self.cuts = enlarged(self.cuts, len(batch), max(self.scratch.used[0], 2**16))
 
     def standing(self) -> tuple[float, float]:
         """The objective, and its gap to the dual as a share of it."""
@@ -122,7 +122,7 @@ class _Descent:
         for _ in range(_SWEEPS):
             if sweep(self.cuts, self.dual, random.permutation(count), False) < _SMALLEST_VIOLATION:
                 break
-        self._keep(np.flatnonzero(self.cuts.duals[:count] > 0))
+        drop_idle(self.cuts)
 
     def complete(self, vector: Floats, seed: int) -> bool:
         """Guess the unlabelled cells, given the others. Returns whether a guess changed."""
@@ -144,9 +144,5 @@ class _Descent:
         self.from_truth = searcher.plan_from(truth.on)
         stale = changed[self.cuts.examples[: self.cuts.used[0]]]
         sweep(self.cuts, self.dual, np.flatnonzero(stale), True)
-        self._keep(np.flatnonzero(~stale))
+        drop_idle(self.cuts)
         return bool(changed.any())
-
-    def _keep(self, cuts: np.ndarray) -> None:
-        entries = self.cuts.firsts[self.cuts.used[0]] + self.scratch.used[0]
-        self.cuts = kept(self.cuts, cuts, len(self.prices), max(int(entries), 2**16))
