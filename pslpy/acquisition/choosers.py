@@ -34,6 +34,7 @@ def by_policies(layout: Layout, policies: Sequence[Policy], *, priced: bool = Tr
         def reasons(places: Longs) -> list[str]:
             terms = policy.terms(offer)
             unusual = (terms - terms.mean(axis=1, keepdims=True))[:, order[places]]
+            unusual[np.ptp(offer.signs, axis=1) == 0] = -np.inf
             return np.array(SIGNS)[unusual.argmax(axis=0)].tolist()
 
         return Wishes(items[order], scores[order], reasons)

@@ -18,6 +18,7 @@ from pslpy.grounding.tabled import exclusive_rule, tables_of
 from pslpy.inference.search.forms import connect, members
 from pslpy.language.model import Atom, Variable
 
+_CROWD = 32
 _LARGE_SHARE, _STRETCH = 0.1, 16  # an input with more of the items is cut into stretches
 
 
@@ -86,7 +87,7 @@ class Layout:
     @cached_property
     def siblings(self) -> csr_array:
         """Items that are bought for the same group."""
-        return _without_diagonal(self._owned @ self._owned.T)
+        return _without_diagonal(self._tied @ self._tied.T)
 
     @cached_property
     def inputs(self) -> Ints:
@@ -112,6 +113,13 @@ class Layout:
     @cached_property
     def _owned(self) -> csr_array:
         return self._incidence(self.own)
+
+    @cached_property
+    def _tied(self) -> csr_array:
+        """Without the groups that so many items bear on that their pairs would say nothing."""
+        tied = self._owned.multiply(self._owned.sum(axis=0) <= _CROWD).tocsr()
+        tied.eliminate_zeros()
+        return tied
 
     @cached_property
     def _fixed_neighbours(self) -> csr_array:
@@ -142,7 +150,7 @@ class Layout:
         return links + links.T
 
     def _joined(self, links: csr_array) -> csr_array:
-        return _without_diagonal(self._owned @ links @ self._owned.T)
+        return _without_diagonal(self._tied @ links @ self._tied.T)
 
     def _pairs(self, free: GroundProgram) -> Iterator[np.ndarray]:
         for block in free.blocks:

@@ -107,8 +107,7 @@ class Trip:
     def last(self) -> BudgetResult:
         """With enough for everything, there is nothing to choose, and one plain solve will do."""
         unlimited = self._limit >= self.market.full_cost and self._until is None
-        asked = self.settings.budget is not None or self.settings.cost is not None
-        if unlimited and (asked or not isinstance(self.settings, OneStep)):
+        if unlimited and (self.settings.budget == 1 or not isinstance(self.settings, OneStep)):
             return self._at_once()
         return self._result(*deque(self._stops(), maxlen=1)[0])
 

@@ -69,7 +69,7 @@ def learning_definition(definition: Definition) -> Definition:
 
 def learn(definition: Definition, request: Request) -> Definition:
     seconds: dict[str, float] = {}
-    if isinstance(settings := _asked_settings(definition, request), Amortize):
+    if isinstance(settings := asked_settings(definition, request), Amortize):
         from pslpy.api.structured import amortize
 
         return amortize(definition, settings, request)
@@ -92,7 +92,7 @@ def learn(definition: Definition, request: Request) -> Definition:
     return with_fit(definition, model, Fit(fit.weights, tables, learning))
 
 
-def _asked_settings(definition: Definition, request: Request) -> Any:
+def asked_settings(definition: Definition, request: Request) -> Any:
     """The learner that the call or the model asks for; None leaves it to the data."""
     config, model = definition.config, definition.checked
     written = model.modes.get("learn") or (config and config.mode("learn"))
@@ -105,7 +105,7 @@ def _asked_settings(definition: Definition, request: Request) -> Any:
 
 
 def open_lesson(definition: Definition, request: Request, seconds: dict[str, float]) -> Lesson:
-    settings = _asked_settings(definition, request)
+    settings = asked_settings(definition, request)
     request.progress("loading", None, "")
     with timed(seconds, "load"):
         loaded = definition.load(

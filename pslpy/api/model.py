@@ -121,7 +121,8 @@ class Model:
 
         count = thread_count(threads)
         return check_model(
-            lambda: self._definition.load(data, count, functions=functions), progress
+            lambda: self._definition.load(data, count, functions=functions, provided=self.costs),
+            progress,
         )
 
     def evaluate(

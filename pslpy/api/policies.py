@@ -15,7 +15,7 @@ from pslpy.acquisition.trajectory import Judge
 from pslpy.api.budgets import acquire_settings
 from pslpy.api.calls import timed
 from pslpy.api.definition import Definition, Loaded, inference_settings
-from pslpy.api.learning import Request, learn
+from pslpy.api.learning import Request, asked_settings, learn
 from pslpy.api.supplies import open_market, predictor_for, with_everything
 from pslpy.arrays import Flags
 from pslpy.errors import PSLError, PSLWarning
@@ -24,6 +24,7 @@ from pslpy.grounding.grounder import ground
 from pslpy.grounding.tabled import ground_tabled
 from pslpy.grounding.truth import variable_truth
 from pslpy.learning.labels import checked_truth
+from pslpy.learning.settings import Amortize
 from pslpy.learning.slots import domain_tables
 
 
@@ -60,7 +61,7 @@ def learn_with_costs(definition: Definition, request: Request, given: Any) -> De
         if not providers:
             return loaded
         market = open_market(loaded, providers, learning=phase == "learn")
-        if phase == "learn" and "acquire" in model.modes:  # refuse before paying
+        if phase == "learn" and teaches:  # refuse before paying
             _check_learnable(market.empty)
         return with_everything(loaded, market)
 
@@ -69,10 +70,13 @@ def learn_with_costs(definition: Definition, request: Request, given: Any) -> De
             learn(_Supplied(**vars(definition), training=data, supplied=supplied), request)
         )
 
+    teaches = "acquire" in model.modes and not isinstance(
+        asked_settings(definition, request), Amortize
+    )
     request.progress("loading", None, "")
     with timed(seconds, "load"):
         loaded = supplied(definition, request.data, "learn")
-    if "acquire" not in model.modes:
+    if not teaches:
         return learned_from(loaded, request)
 
     with timed(seconds, "ground"):

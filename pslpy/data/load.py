@@ -179,6 +179,8 @@ def _no_data(inputs: Inputs, model: CheckedModel, key: str) -> PSLError:
 
     predicate = model.predicates[key]
     fix = f"add {inputs.naming.format(predicate.name)} (it may be empty)"
+    if predicate.cost:
+        fix += ", or give it a provider"
     if predicate.role is None:
         fix += f"; if {predicate.name} is to be inferred, list its targets or declare it `target`"
     # An undeclared name that is almost another predicate's is more likely misspelt than new.

@@ -1,6 +1,7 @@
 """Limits, providers, and what a result tells."""
 
 import json
+import shlex
 import time
 from collections import Counter
 
@@ -51,7 +52,8 @@ def test_providers_are_asked_once_for_what_is_bought(learned, ward):
     pd.testing.assert_frame_equal(result.purchases, expected.purchases)
     assert result.objective == pytest.approx(expected.objective)
     for name, lab in labs.items():
-        assert lab.asked == Counter(result.purchases.query("predicate == @name").part)
+        own = result.purchases[result.purchases.predicate == name]
+        assert lab.asked == Counter(own.part)
         assert lab.calls < len(result.steps)
     assert set(result.measured_costs) == set(result.purchases.predicate)
 
@@ -182,7 +184,7 @@ def test_the_command_line_keeps_what_a_failed_run_paid_for(tmp_path, monkeypatch
         "    return [(part, 'flu', 0.5) for part in parts]\n"
     )
     main(["example", "clinic"])
-    command = "infer clinic/clinic.psl --provider Scan=lab.py:scan --budget 0.2 --json".split()
+    command = shlex.split("infer clinic/clinic.psl --provider Scan=lab.py:scan --budget 0.2 --json")
     assert main(command) == 2
     folder = capsys.readouterr().err.partition("--paid ")[2].strip()
     (tmp_path / "open").touch()

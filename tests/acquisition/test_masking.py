@@ -99,3 +99,30 @@ def test_a_part_reaches_its_targets_through_another_predicate(method):
     result = model.infer(data, cost=3, method=method)
     assert bought(result) == {("Assay", "s2")}
     assert list(result["Sick"].value.round()) == [0, 1, 1]
+
+
+@pytest.mark.filterwarnings("ignore::pslpy.PSLWarning")
+@pytest.mark.parametrize("rule", ["Seen(I, W) -> Tag(I, T)", "Seen(I, W) -> !Tag(I, T) ^2"])
+def test_tabled_sets_are_scored_as_in_plain_inference(rule):
+    random = Random(0)
+    text = f"""observed Seen(I: Item, Word) cost 1 per I
+        target Tag(Item, Label) domain Label = 1..3 domain Item = 1..5
+        1 per(W, T): {rule}
+        0.3: Tag(I, 1) -> Tag(I, 2)
+        infer rgs"""
+    table = [(word, label, random.gauss(0, 1)) for word in "ab" for label in (1, 2, 3)]
+    rows = [(item, word, random.random()) for item in range(1, 6) for word in "ab"]
+    model = pslpy.parse(text).with_table(0, table)
+    result = model.infer({"Seen": rows}, cost=3)
+    kept = [row for row in rows if ("Seen", str(row[0])) in bought(result)]
+    expected = model.ground({"Seen": kept}).solve()
+    assert len(kept) == 6 and result.objective == pytest.approx(expected.objective)
+    assert list(result.margins("Tag").margin) == pytest.approx(list(expected.margins("Tag").margin))
+
+
+@pytest.mark.filterwarnings("ignore::pslpy.PSLWarning")
+@pytest.mark.parametrize("method", ["admm", "rgs"])
+def test_a_purchase_can_break_a_hard_rule(method):
+    model = pslpy.parse("observed A(X) cost 1\ntarget B(X)\nA(X) -> B(X) .\n!B(X) .")
+    steps = model.steps({"A": ["a"]}, method=method)
+    assert [step.status for step in steps] == ["solved", "infeasible"]

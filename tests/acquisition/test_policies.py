@@ -120,3 +120,9 @@ def test_training_sees_each_item_bought_and_not(rule, copies):
     assert counts[:2] + counts[4:] == [copies * count for count in whole[:2] + whole[4:]]
     assert counts[2:4] == whole[2:4] if copies == 2 else 0 < counts[2] < whole[2]
     assert np.nansum(variable_truth(mixed)) == copies * np.nansum(variable_truth(market.empty))
+
+
+def test_a_crowd_of_parts_for_one_target_makes_no_pairs():
+    text = "observed A(X) cost 1\nobserved Of(X, Y)\ntarget B(Y)\n1: A(X) & Of(X, Y) -> B(Y)"
+    owners = [(part, "crowded" if part > 1 else "quiet") for part in range(1000)]
+    assert opened(text, {"A": range(1000), "Of": owners})[1].layout.siblings.nnz == 2
