@@ -248,3 +248,13 @@ def test_a_tree_is_scored_where_its_arcs_interact():
 def test_with_nothing_to_infer_the_answer_is_empty():
     result = pslpy.parse("target On(T)\n1 per(T): On(T)\ninfer rgs").infer({"On": [["a"]]})
     assert (result.status, result.objective, result.variables) == ("solved", 0, 0)
+
+
+@pytest.mark.parametrize("text", [TREE.format("tree"), PARTITION])
+def test_earlier_searches_leave_no_trace_in_a_structure(text):
+    random, pairs = Random(0), list(product(range(25), repeat=2))
+    model = pslpy.parse(text).with_table(0, [(*pair, random.gauss(0, 1)) for pair in pairs])
+    name = "Head" if "Head" in text else "Same"
+    program = model.ground({f"{name}.targets": pairs}, method="rgs(alpha=0.5, restarts=1)")
+    first = [program.solve(seed=seed).objective for seed in range(6)]
+    assert [program.solve(seed=seed).objective for seed in reversed(range(6))] == first[::-1]

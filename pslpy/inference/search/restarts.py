@@ -112,6 +112,13 @@ def draw_start(
                 draw_in_structure(graph, goal, state, plan, wide(unit), seeded)
     links = graph.links
     for unit in range(begin, end if structured else begin):
+        if units.kinds[unit] == NODE:  # only now, since a move may read another node's noise
+            gain, parent, partner = best_parent(graph, state, wide(unit), state.noise, 0.0)
+            if gain > 0:
+                state.chosen[unit] = parent
+            if gain > 0 and partner >= 0:
+                state.chosen[units.owners[partner]] = partner
+    for unit in range(begin, end if structured else begin):
         if units.kinds[unit] == NODE:
             state.on[state.chosen[unit]] = True
         for link in range(links.firsts[unit], links.firsts[unit + 1]):
@@ -121,7 +128,7 @@ def draw_start(
 def draw_in_structure(
     graph: Graph, goal: Goal, state: State, plan: Plan, unit: int, seeded: bool
 ) -> None:
-    """Make the unit's best valid move by the seeds, or else by noise."""
+    """Score the unit's cells by the seeds, or else by noise. An item moves at once."""
     is_item, links = graph.units.kinds[unit] == ITEM, graph.links
     firsts = links.firsts if is_item else graph.units.firsts
     for at in range(firsts[unit], firsts[unit + 1]):
@@ -136,12 +143,6 @@ def draw_in_structure(
         gain, option = best_cluster(graph, goal, state, unit, False)
         if gain > 0:
             change_cluster(graph, goal, state, unit, option)
-        return
-    gain, option, partner = best_parent(graph, state, unit, state.noise, 0.0)
-    if gain > 0:
-        state.chosen[unit] = option
-        if partner >= 0:
-            state.chosen[graph.units.owners[partner]] = partner
 
 
 def weigh_labels(graph: Graph, state: State, plan: Plan, unit: int) -> None:
