@@ -1,4 +1,4 @@
-"""How fast search and DCD are, on 2 threads. It also draws the plots of docs/search-results.md.
+"""How fast search and DCD are. It also draws the plots of docs/search-results.md.
 
 Name any of the stages `commands`, `peer`, `alphas`, `amortized` and `learning` to run only those.
 `alphas` and `amortized` use the models that `commands` has learned.
@@ -86,7 +86,7 @@ def peer():
 
 
 def program(task):
-    return pslpy.load(HOME / task / "learned.psl").ground(HOME / task / "test", threads=THREADS)
+    return pslpy.load(HOME / task / "learned.psl").ground(HOME / task / "test", threads=1)
 
 
 def panels(across, up):
@@ -130,25 +130,29 @@ def alphas():
 
 
 def amortized():
-    """For each score that plain RGS reaches, the least time in which each method reaches it."""
-    (figure, axes), rows = panels("milliseconds", "score below the best found"), []
+    """For each score that plain RGS reaches, the least processor time that each needs for it."""
+    (figure, axes), rows = panels("processor milliseconds", "score below the best found"), []
     for task, panel in zip(TASKS, axes, strict=True):
         grounded = program(task)
 
         def measure(options, grounded=grounded):
+            began = time.process_time()
             runs = [grounded.solve(method=f"rgs({options})", seed=seed) for seed in SEEDS]
-            return min(r.seconds["solve"] for r in runs), -np.mean([r.objective for r in runs])
+            return (time.process_time() - began) / len(runs), -np.mean([r.objective for r in runs])
 
+        measure("alpha=1")  # loads the kernels
         grid = [(a, r) for a, r in product(ALPHAS, RESTARTS) if a < 1 or r == 1]
         grid = [(a, r) for a, r in grid if task != "Bibtex" or r <= 20]
         plain = {(a, r): measure(f"alpha={a}, restarts={r}") for a, r in grid}
-        guided = {r: measure(f"amortized=true, restarts={r}") for r in (*RESTARTS, 200)}
+        limits = (*RESTARTS, 30, 200, 500, 2000) if task != "segmentation" else RESTARTS[:-1]
+        guided = {r: measure(f"amortized=true, restarts={r}") for r in limits}
         top = max(score for _, score in (*plain.values(), *guided.values()))
         for label, runs, colour in (("plain, best α", plain, GREY), ("amortized", guided, ORANGE)):
             seconds, scores = np.array(sorted(runs.values())).T
             behind = top - np.maximum.accumulate(scores)
             panel.step(1e3 * seconds, behind, where="post", color=colour, label=label)
         panel.set_xscale("log")
+        panel.set_yscale("symlog", linthresh=0.1 if task == "Bibtex" else 10)
         for most in (5, 20, 100)[: 2 if task == "Bibtex" else 3]:
             goal = max(score for (_, r), (_, score) in plain.items() if r <= most)
             (slow, setting), (fast, limit) = (

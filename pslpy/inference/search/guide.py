@@ -21,6 +21,7 @@ _TRIAL_WORK, _FORECAST_WORK = 4e6, 8e6  # for one climb in each component of a s
 _FORECAST_RESTARTS = 32
 _PROBE, _PACE, _FARTHEST = 0.35, 0.25, 2.5  # in logarithms
 _MOST_TIES = 3  # in a row: then any surface will do
+_HEATING = 0.3  # the power of the restarts so far with which the temperature rises
 _MEMORY = 30  # steps; older lessons fade
 
 
@@ -56,7 +57,7 @@ def search_guided(
             hopeful = chance / done >= _WORTHWHILE / plan.stop
             components = components[hopeful | (best.violations[components] > 0)]
         stop = min(max(1, 2 * done), plan.stop)
-        searcher.search(goal, plan._replace(first=done, stop=stop), best, components)
+        searcher.search(goal, _later(plan, done, stop), best, components)
         done = stop
 
 
@@ -105,13 +106,19 @@ def train(
     while done < _FORECAST_RESTARTS:
         features.append(_features(searcher, goal, best, chosen, done))
         before = best.scores[chosen]
-        searcher.search(goal, plan._replace(first=done, stop=2 * done), best, chosen)
+        searcher.search(goal, _later(plan, done, 2 * done), best, chosen)
         outcomes.append(best.scores[chosen] > before + 1e3 * goal.slack)
         done *= 2
     fitted = _logistic_regression(np.concatenate(features), np.concatenate(outcomes))
     # While the weights are being learned, as a head start shows, old forecasts are stale.
     share = 1.0 if head_start else steps / (steps + min(guide.steps, _MEMORY))
     return Guide(surface, guide.forecast + share * (fitted - guide.forecast), guide.steps + steps)
+
+
+def _later(plan: Plan, first: int, stop: int) -> Plan:
+    """Later restarts are drawn hotter: the likely starts have been tried by then."""
+    heat = max(first / 2, 1) ** _HEATING
+    return plan._replace(first=first, stop=stop, temperature=plan.temperature * heat)
 
 
 def _features(searcher: Searcher, goal: Goal, best: Best, components: Ints, done: int) -> Floats:
