@@ -49,8 +49,7 @@ def bilevel(task: Task, settings: Bilevel) -> Iterator[Round]:
     first, second = (chain.values for chain in tilted.chains)
     labelled, slopes = np.flatnonzero(task.labelled), np.zeros(len(task.truth))
     truth, origin = task.truth[labelled], steps.weights + steps.reach
-    linear = sum(p.size for p in task.problem.potentials if not (p.squared or p.hard))
-    spread = _LINEAR_SPREAD if linear > task.counts.sum() / 4 else _SQUARED_SPREAD
+    spread = _LINEAR_SPREAD if task.cornered else _SQUARED_SPREAD
     own = task.learnable
     prior = settings.regularization / np.sqrt(task.table_sizes[own])
     tilt = spread * task.scale

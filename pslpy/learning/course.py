@@ -11,7 +11,7 @@ import numpy as np
 
 from pslpy.arrays import Floats
 from pslpy.inference.settings import Admm
-from pslpy.inference.solution import Start
+from pslpy.inference.solution import Solution, Start
 from pslpy.learning import bilevel, latent, margins, pseudolikelihood, search
 from pslpy.learning.outcome import Learning, Point, Status
 from pslpy.learning.settings import LEARNERS, Bilevel, Latent, Learner, Search
@@ -34,7 +34,8 @@ _PATIENCE = 3  # checks
 _PLATEAU = 120  # rounds that latent states may take to part, with nothing else to show
 _LARGEST = 1e12  # times the typical weight
 _VANISHED = 1e-5  # of the largest at the start; a mean of iterates never quite reaches 0
-_DIGITS = 6
+_ROUGHNESS = 0.02  # the share by which a check may misjudge the metric, and it not matter
+_DIGITS, _DISTINCT_DIGITS = 6, 2  # of a weight, and of a value
 
 
 class _Check(NamedTuple):
@@ -71,6 +72,9 @@ def learn(
                 refiner = Bilevel(rounds=settings.refine, tolerance=settings.tolerance)
                 resumed = best[0].weights if best[0].merit > course.start.merit else None
                 status = course.follow(replace(task, resumed=resumed), refiner, "refining")
+                # The first learner may have ended in a corner that no gradient leads out of.
+                if resumed is not None and task.cornered and task.labelled.all():
+                    status = course.follow(task, refiner, "refining")
         kept = course.choose(settings, confirm=True)
     except KeyboardInterrupt:
         status, kept = "interrupted", course.choose(settings, confirm=False)
@@ -107,7 +111,7 @@ class _Course:
         self._warm: Start = solution.restart
         self._warm_validation: Start | None = None
         self.curve = [Point(0, 0, 0.0, None)]
-        self.start = self._record(written, training, 0.0)
+        self.start = self._record(written, training, solution, 0.0)
         self._checks: list[_Check] = []
 
     def follow(self, task: Task, settings: Learner, phase: str) -> Status:
@@ -143,16 +147,36 @@ class _Course:
         return sorted(self._checks, key=lambda check: check[:2], reverse=True)
 
     def choose(self, settings: Learner, *, confirm: bool) -> _Check:
-        """To `confirm` a check is to score it by a solve like the user's own, from cold."""
+        """To `confirm` a check is to score it by a solve like the user's own, from cold.
+
+        That may lower its merit, so confirming goes on while another may be clearly better.
+        """
         sign, last = self._task.judge.metric.sign, settings.keep == "last"
+        kept = self.start
         for place, check in enumerate(self.candidates(settings)):
             if not last and check.merit < self.start.merit and (place or self._validation):
                 break
+            if kept.round and check.merit <= kept.merit + _ROUGHNESS * abs(kept.merit):
+                break
             if confirm:
-                check = check._replace(training=self._task.judge(check.weights, self._inference)[0])
-            if last or sign * check.training >= sign * self.start.training:
-                return check
-        return self.start
+                check = self._confirmed(check)
+            no_worse = sign * check.training >= sign * self.start.training
+            if last or (no_worse and (not kept.round or check.merit > kept.merit)):
+                kept = check
+        return kept
+
+    def _confirmed(self, check: _Check) -> _Check:
+        training, solution = self._task.judge(check.weights, self._inference)
+        merit = (
+            check.merit if self._validation else self._merit(self._task.judge, training, solution)
+        )
+        return check._replace(training=training, merit=merit)
+
+    def _merit(self, judge: Judge, score: float, solution: Solution) -> float:
+        """Linear hinges tie many values, and the solver's errors must not break those ties."""
+        if self._task.cornered:
+            score = judge.metric.of(solution.values.round(_DISTINCT_DIGITS))
+        return judge.metric.sign * score
 
     def _improved(self) -> bool:
         return any(check.merit > self.start.merit for check in self._checks)
@@ -161,14 +185,16 @@ class _Course:
         weights = np.where(self._task.learnable, _rounded(weights), self._task.start)
         training, solution = self._task.judge(weights, start=self._warm)
         self._warm = solution.restart
-        self._checks.append(self._record(weights, training, objective))
+        self._checks.append(self._record(weights, training, solution, objective))
         return self._checks[-1]
 
-    def _record(self, weights: Floats, training: float, objective: float) -> _Check:
-        merit, validation = self._task.judge.metric.sign * training, None
+    def _record(
+        self, weights: Floats, training: float, solution: Solution, objective: float
+    ) -> _Check:
+        merit, validation = self._merit(self._task.judge, training, solution), None
         if self._validation:
             validation, solution = self._validation(weights, start=self._warm_validation)
-            merit = self._validation.metric.sign * validation
+            merit = self._merit(self._validation, validation, solution)
             self._warm_validation = solution.restart
         self.curve[-1] = self.curve[-1]._replace(training=training, validation=validation)
         return _Check(merit, self.curve[-1].round, weights, training, objective)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from pslpy.arrays import Floats
 from pslpy.learning.chain import Chain
 from pslpy.learning.clamping import Clamped
 from pslpy.learning.latent import contrast
@@ -13,6 +14,7 @@ from pslpy.learning.task import Round, Task
 
 _ITERATIONS, _PRECISION = 30, 1e-3  # for each round's inference, which starts warm
 _REACH = 0.02
+_CENTRING = 0.8  # at 1, the weights of all rules but one soon vanish
 
 
 def perceptron(task: Task, settings: Perceptron) -> Iterator[Round]:
@@ -25,8 +27,19 @@ def perceptron(task: Task, settings: Perceptron) -> Iterator[Round]:
         objective, gradient = contrast(
             task, steps.weights, truth.penalties() - rival.penalties(), 0
         )
-        steps.take(gradient)
+        steps.take(gradient if task.anchored else _centred(task, steps.weights, gradient))
         yield Round(steps.mean, objective, truth.iterations + rival.iterations)
+
+
+def _centred(task: Task, weights: Floats, gradient: Floats) -> Floats:
+    """Less most of what all weights share, since shrinking them alike changes no answer.
+
+    The truth often breaks every rule more than the MAP state does. Steps follow the gradient's
+    sign far more than its size, so without this they would cancel.
+    """
+    own, sizes = task.learnable, np.sqrt(task.counts)
+    mean = weights[own] @ gradient[own] / (weights[own] @ sizes[own] or 1.0)
+    return gradient - _CENTRING * mean * sizes
 
 
 def max_margin(task: Task, settings: MaxMargin) -> Iterator[Round]:

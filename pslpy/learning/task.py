@@ -103,6 +103,12 @@ class Task:
         return bool(self.start[~self.learnable & (self.counts > 0)].any())
 
     @cached_property
+    def cornered(self) -> bool:
+        """Whether so many hinges are linear that the MAP state jumps between corners."""
+        linear = sum(p.size for p in self.problem.potentials if not (p.squared or p.hard))
+        return bool(linear > self.counts.sum() / 4)
+
+    @cached_property
     def slopes(self) -> Floats:
         """The linear terms that negative weights stand for."""
         return linear_rewards(self.problem.program, self.problem.by_rule(self.start))[0]

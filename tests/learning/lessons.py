@@ -81,3 +81,23 @@ def differences(function, point, places, width=1e-4):
     """Central differences along some coordinates."""
     moves = width * np.eye(len(point))[places]
     return np.array([function(point + move) - function(point - move) for move in moves]) / width / 2
+
+
+def network_rules(power=""):
+    rules = ["Kin(A, B) & Y(A) -> Y(B)", "Met(A, B) & Y(A) -> Y(B)", "Hint(A) -> Y(A)"]
+    rules += ["Noise(A) -> Y(A)", "!Hint(A) -> !Y(A)", "!Noise(A) -> !Y(A)"]
+    head = "observed Kin(P, P)\nobserved Met(P, P)\nobserved Hint(P)\nobserved Noise(P)\n"
+    return head + "target Y(P)\n" + "".join(f"1: {rule} {power}\n" for rule in rules)
+
+
+def network(seed, people=120):
+    """Kin mostly share a label, and hints lean to it. The rest is chance."""
+    random = np.random.default_rng(seed)
+    labels = random.integers(2, size=people)
+    kin, met = random.random((2, people, people)) + np.eye(people)
+    hints = random.normal(0.35 + 0.3 * labels, 0.25).clip(0, 1)
+    columns = {"Hint": hints, "Noise": random.random(people), "Y.truth": labels * 1.0}
+    return {
+        "Kin": np.argwhere(kin < np.where(labels[:, None] == labels, 0.05, 0.005)).tolist(),
+        "Met": np.argwhere(met < 0.03).tolist(),
+    } | {name: list(enumerate(values.tolist())) for name, values in columns.items()}

@@ -8,7 +8,7 @@ import pytest
 import pslpy
 from pslpy.learning import course
 from pslpy.learning.task import Round
-from tests.learning.lessons import MIXED, SHOP, TAGS, mixed, shop, tags
+from tests.learning.lessons import MIXED, SHOP, TAGS, mixed, network, network_rules, shop, tags
 
 METHODS = [None, *course.ROUNDS]
 
@@ -21,6 +21,19 @@ def test_the_true_rule_outweighs_the_noise(method):
     assert learned.infer(unseen).metrics["Buy"]["auroc"] > 0.95
     assert model.infer(unseen).metrics["Buy"]["auroc"] < 0.95
     assert model.weights == [1, 1, 1]
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize(
+    ("method", "power"), [(None, ""), ("perceptron", "^2")]
+)
+def test_smoothing_rules_do_not_stall_learning(method, power, seed):
+    learned = pslpy.parse(network_rules(power)).learn(network(seed), method=method)
+    assert learned.learning.after > 0.8
+    unseen = learned.infer(network(9))
+    assert unseen.metrics["Y"]["auroc"] > 0.7
+    assert unseen["Y"].value.std() > 0.02  # not a ranking by the solver's errors
+    assert learned.weights[0] > 2 * learned.weights[1]
 
 
 def test_energy_moves_weight_to_the_rules_that_the_truth_breaks_least():
