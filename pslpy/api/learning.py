@@ -2,6 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from pslpy.api.judging import first_metric
 from pslpy.api.learned import with_fit
 from pslpy.arrays import Floats
 from pslpy.data.java_config import read_config
+from pslpy.data.output import spare_data
 from pslpy.errors import PSLError, PSLWarning, UnsolvedWarning, warn
 from pslpy.grounding.database import Database
 from pslpy.grounding.faults import broken_message
@@ -46,6 +48,13 @@ class Request:
     seed: int = 0
     threads: int | None = None
     progress: Progress = quiet
+    output: Path | None = None
+
+    def load(self, definition: Definition, data: Any, phase: str) -> Loaded:
+        loaded = definition.load(data, self.threads, phase, functions=self.functions)
+        if self.output:
+            spare_data(loaded.dataset.store, self.output)
+        return loaded
 
 
 @dataclass(frozen=True)
@@ -108,9 +117,7 @@ def open_lesson(definition: Definition, request: Request, seconds: dict[str, flo
     settings = asked_settings(definition, request)
     request.progress("loading", None, "")
     with timed(seconds, "load"):
-        loaded = definition.load(
-            request.data, request.threads, "learn", functions=request.functions
-        )
+        loaded = request.load(definition, request.data, "learn")
     with timed(seconds, "ground"):
         database = loaded.database(learning=True)
     truth = checked_truth(database)
@@ -152,7 +159,7 @@ def held_out_judge(
         if not config or "validation" not in config.phases:
             return None
         data = request.data
-    loaded = definition.load(data, request.threads, "validation", functions=request.functions)
+    loaded = request.load(definition, data, "validation")
     domains = domain_tables(lesson.database, definition.tables)
     loaded = replace(_extended(loaded, lesson.surrogate), tables={**loaded.tables, **domains})
     database = loaded.database()

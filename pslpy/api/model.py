@@ -162,7 +162,7 @@ class Model:
         path = None if output is None else model_path(output)
         seed, count = whole_number("seed", seed, 0), thread_count(threads)
         before = learning_definition(self._saved)
-        request = Request(data, validation, method, functions, seed, count, progress)
+        request = Request(data, validation, method, functions, seed, count, progress, path)
         if self.costs or providers is not None:
             from pslpy.api.policies import learn_with_costs
 

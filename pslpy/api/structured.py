@@ -32,6 +32,7 @@ from pslpy.learning.tables import Tables
 if TYPE_CHECKING:
     from pslpy.api.learning import Lesson, Request
 
+_STOPPED_EARLY = "learning was interrupted before it gained, so the weights stay as written"
 _MEASURING_RESTARTS = 20  # at most, for the metric on the training data
 
 
@@ -46,6 +47,8 @@ def fit_dcd(
             message = course.landscape.fault or "search found no answer that keeps the hard rules"
             return Fit({}, {}, course.learning("infeasible", message))
         fit = course.follow(definition.tables)
+        if course.fell():
+            return Fit({}, {}, _unimproved(fit.learning))
         request.progress("learning", None, "the evaluation function")
         if request.validation is None:
             more = course.guide_tables()
@@ -56,6 +59,16 @@ def fit_dcd(
         warn("dcd learned these weights for search: add `infer rgs`, or infer with --method rgs")
     learning = replace(fit.learning, curve=tuple(course.curve))
     return Fit(fit.weights, {**fit.tables, **more}, learning)
+
+
+def _unimproved(learning: Learning) -> Learning:
+    message = (
+        f"dcd found no weights with a better {learning.metric}, so they stay as written\n"
+        "  fix: try a higher c or more rounds, or take its weights anyway with keep=last"
+    )
+    if learning.status == "interrupted":
+        return replace(learning, kept=0, after=learning.before, message=_STOPPED_EARLY)
+    return replace(learning, status="unimproved", kept=0, after=learning.before, message=message)
 
 
 class _Course:
@@ -112,6 +125,13 @@ class _Course:
         }
         stopped = f"learning was interrupted after round {self.curve[-1].round}"
         return Fit(numbers, tables, self.learning(status, stopped * (status == "interrupted")))
+
+    def fell(self) -> bool:
+        """Whether the written weights are to stay: the new ones do worse, or are all 0."""
+        before, after = self.curve[0].training, self.curve[-1].training
+        assert before is not None and after is not None
+        worse = self.metric.sign * after < self.metric.sign * before
+        return self.settings.keep == "best" and (worse or not self.vector.any())
 
     def guide_tables(self) -> Tables:
         guide = self.strategy.trained(self.searcher, self._goal(), self.request.seed).guide
@@ -209,7 +229,7 @@ def _lay_out_examples(
 def _search_on(
     definition: Definition, data: object, phase: str, request: "Request"
 ) -> tuple[Loaded, Search]:
-    loaded = definition.load(data, request.threads, phase, functions=request.functions)
+    loaded = request.load(definition, data, phase)
     return loaded, Search.of(loaded, ground_for_search(loaded.database(), request.progress))
 
 

@@ -33,9 +33,7 @@ def write_atoms(
     check_writable(store, folder, (arguments for _, arguments, _ in tables.values()), format)
     paths = [Path(folder, key.upper() + _ENDINGS[format]) for key in tables]
     for path in paths:
-        if _was_read(store, path):
-            cause = f"cannot write {path}: the data were read from it"
-            raise PSLError(cause, fix="write to another folder")
+        spare_data(store, path)
     with replacing(paths) as drafts:
         try:
             jobs = zip(drafts, tables.values(), strict=True)
@@ -65,6 +63,11 @@ def _write(store: Store, path: Path, atoms: Atoms, format: str) -> None:
         f" TO {literal(str(path.absolute()))} ({_OPTIONS[format]})",
         {"atoms": given},
     )
+
+
+def spare_data(store: Store, path: Path) -> None:
+    if _was_read(store, path):
+        raise PSLError(f"cannot write {path}: the data were read from it", fix="write elsewhere")
 
 
 def _was_read(store: Store, path: Path) -> bool:

@@ -102,6 +102,7 @@ class Dcd:
     rounds: int = _count(50)  # at most
     tolerance: float = field(default=0.01, metadata={"at_least": 0, "below": 1})  # duality gap
     restarts: int | None = field(default=None, metadata={"at_least": 1, "at_most": 10**6})
+    keep: Literal["best", "last"] = "best"  # `best` is the written weights if those do better
 
 
 SUPERVISED, THROUGH_LATENTS = Energy(refine=40), PairedDual()  # the defaults

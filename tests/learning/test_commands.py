@@ -62,6 +62,15 @@ def test_learn_writes_a_model_and_a_report(run):
     )
 
 
+@pytest.mark.parametrize("method", ["energy", "dcd", "amortize"])
+def test_learn_never_writes_over_its_data(run, method):
+    write_shop()
+    before = Path("data/Ad.tsv").read_text()
+    code, _, err = run("learn", "shop.psl", "-o", "data/Ad.tsv", "--method", method)
+    assert (code, Path("data/Ad.tsv").read_text()) == (2, before)
+    assert "the data were read from it" in err
+
+
 def test_contradictory_hard_rules_exit_3_and_write_nothing(run):
     write_shop(SHOP + "Buy(P) >= 0.8 .\nBuy(P) <= 0.2 .")
     code, out, err = run("learn", "shop.psl", "-o", "new.psl", "--json")

@@ -24,9 +24,7 @@ def test_the_true_rule_outweighs_the_noise(method):
 
 
 @pytest.mark.parametrize("seed", range(4))
-@pytest.mark.parametrize(
-    ("method", "power"), [(None, ""), ("perceptron", "^2")]
-)
+@pytest.mark.parametrize(("method", "power"), [(None, ""), ("perceptron", "^2")])
 def test_smoothing_rules_do_not_stall_learning(method, power, seed):
     learned = pslpy.parse(network_rules(power)).learn(network(seed), method=method)
     assert learned.learning.after > 0.8

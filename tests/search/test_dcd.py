@@ -198,3 +198,13 @@ def test_an_interrupt_keeps_the_weights_of_the_last_round():
     )
     assert (stopped.learning.status, stopped.learning.rounds) == ("interrupted", 2)
     assert stopped.table(1).equals(short.table(1))
+
+
+def test_written_weights_stay_if_they_do_better():
+    rules = "observed Hint(Item)\ntarget On(Item)\n1: Hint(I) -> On(I)\n0.5: !On(I)\ninfer rgs"
+    hints = np.linspace(0, 1, 20)
+    data = {"Hint": list(enumerate(hints)), "On.truth": list(enumerate(1.0 * (hints > 0.5)))}
+    with pytest.warns(pslpy.PSLWarning, match="stay as written"):
+        kept = pslpy.parse(rules).learn(data, method="dcd(c=1e-6)")
+    assert (kept.learning.status, kept.learning.after, kept.weights) == ("unimproved", 1, [1, 0.5])
+    assert pslpy.parse(rules).learn(data, method="dcd(c=1e-6, keep=last)").learning.after < 1

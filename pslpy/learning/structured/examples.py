@@ -56,6 +56,8 @@ def make_examples(
                 "the loss b_cubed needs the truth of every pair of a partition",
                 fix="list only the true pairs, with no values, or use loss=hamming",
             )
+        # A slack grows with its example and is squared, so large ones would drown the rest.
+        weights = weights / np.diff(landscape.graph.units.spans)
         return Examples(on, labelled, costs * ~counted, weights, B_CUBED, *_entities(landscape))
     return Examples(on, labelled, costs, weights)
 
@@ -97,7 +99,8 @@ def example_positions(model: CheckedModel, loss: str, example: str | None) -> di
 def check_loss(model: CheckedModel, loss: str) -> None:
     targets = [p for p in model.predicates.values() if p.role in ("target", None)]
     if loss == "f1" and not any(map(_flat, targets)):
-        raise PSLError("the loss f1 needs a target without `one`", fix="use loss=hamming")
+        cause = "the loss f1 needs a target without `one` or a structure"
+        raise PSLError(cause, fix="use loss=hamming, or b_cubed for a partition")
     if loss == "b_cubed" and not any(p.structure and p.one is None for p in targets):
         raise PSLError("the loss b_cubed needs a partition", fix="add `structure Same: partition`")
 
