@@ -119,8 +119,8 @@ def pairwise(task, train, test):
 
 def partition(task, train, test):
     model, links = pslpy.load(ROOT / "models/coreference/coreference.psl"), {}
-    for c in (0.1, 1, 10):
-        method = f"dcd(loss=b_cubed, c={c}, restarts=2, rounds=30)"
+    for c in (0.03, 0.3, 3):
+        method = f"dcd(loss=b_cubed, c={c}, restarts=2)"
         same = model.learn(task.data(train), method=method, threads=1).infer(task.data(test))[
             "Same"
         ]
