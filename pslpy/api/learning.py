@@ -30,7 +30,7 @@ from pslpy.learning.labels import checked_truth
 from pslpy.learning.outcome import Fit
 from pslpy.learning.settings import LEARNERS, SUPERVISED, THROUGH_LATENTS, Amortize, Dcd, Latent
 from pslpy.learning.slots import domain_tables, find_slots, weight_tables
-from pslpy.learning.surrogate import default_surrogate
+from pslpy.learning.surrogate import default_surrogate, is_surrogate
 from pslpy.learning.task import Judge, Task
 from pslpy.progress import Progress, quiet
 
@@ -140,7 +140,7 @@ def make_task(lesson: Lesson, request: Request) -> Task:
     if program.broken:
         warn(broken_message(program))
     problem = prepare(program)
-    frozen = [rule.fixed or rule.span.source in lesson.surrogate for rule in program.rules]
+    frozen = [rule.fixed or is_surrogate(rule) for rule in program.rules]
     start = problem.flatten(lesson.loaded.weights(program))
     judge = _judge(lesson.loaded, problem)
     task = Task(judge, lesson.truth, start, _by_weight(problem, frozen), request.seed)

@@ -4,6 +4,8 @@ import time
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from pslpy.api.calls import timed
 from pslpy.api.definition import Definition, Loaded, search_settings
 from pslpy.api.judging import first_metric
@@ -33,6 +35,7 @@ if TYPE_CHECKING:
     from pslpy.api.learning import Lesson, Request
 
 _STOPPED_EARLY = "learning was interrupted before it gained, so the weights stay as written"
+_JITTER = 0.1  # of the largest weight
 _MEASURING_RESTARTS = 20  # at most, for the metric on the training data
 
 
@@ -152,7 +155,7 @@ class _Course:
             restarts=settings.restarts or self.inference.restarts,
             guide=untrained(len(self.program.rules)) if self.inference.amortized else None,
         )
-        task = searcher, self.examples, self.vector, self.free, settings, oracle
+        task = searcher, self.examples, self._first_vector(), self.free, settings, oracle
         try:
             for last in dcd.rounds(*task, self.request.seed):
                 self.vector, seconds = last.vector.copy(), time.perf_counter() - began
@@ -164,6 +167,15 @@ class _Course:
                 raise
             return "interrupted"
         return "converged" if last.converged else "round_limit"
+
+    def _first_vector(self) -> Floats:
+        """It makes the first guess at latent cells. Chance tells apart states that would tie."""
+        if all(p.role != "latent" for p in self.program.database.model.predicates.values()):
+            return self.vector
+        noise = np.random.default_rng(self.request.seed).uniform(-1, 1, len(self.vector))
+        return (
+            self.vector + _JITTER * (np.abs(self.vector[self.free]).max() or 1) * noise * self.free
+        )
 
     def _goal(self) -> Goal:
         return self.searcher.goal(self.vector, self.searcher.unary(self.vector))

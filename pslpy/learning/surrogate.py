@@ -1,13 +1,15 @@
 """The default stand-in for entropy, without which weights of 0 would explain any data."""
 
+import re
 from statistics import median
 
 from pslpy.grounding.database import Database
-from pslpy.language.model import CheckedModel
+from pslpy.language.model import CheckedModel, Rule
 from pslpy.language.source import Source
 from pslpy.learning.saving import weight_text
 
 _HEADING = "# Added by learning, in place of entropy. Predictions need these too."
+_PRIOR = re.compile(r"[^:]+: \S+\(X1[X\d, ]*\) = [\d.]+ \^2")
 
 
 def default_surrogate(database: Database, weight: float | None, *, plain: bool) -> Source | None:
@@ -29,6 +31,13 @@ def default_surrogate(database: Database, weight: float | None, *, plain: bool) 
             atom = f"{predicate.name}({', '.join(f'X{at + 1}' for at in range(predicate.arity))})"
             lines.append(f"{label}: {atom} = {_rest(model, key):g} ^2")
     return Source("<entropy surrogate>", "\n".join(lines) + "\n")
+
+
+def is_surrogate(rule: Rule) -> bool:
+    """Whether learning added this rule, now or before. It stays fixed even without the word."""
+    return bool(_PRIOR.fullmatch(rule.span.text)) and (
+        _HEADING in rule.span.source.text[: rule.span.start]
+    )
 
 
 def _rest(model: CheckedModel, key: str) -> float:

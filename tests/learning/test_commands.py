@@ -153,3 +153,14 @@ def test_the_bundled_models_gain_from_learning(run, name):
     run("example", name)
     summary = json.loads(run("learn", f"{name}/{name}.psl", "-o", "new.psl", "--json")[1])
     assert abs(summary["after"] - summary["before"]) > 0.02
+
+
+def test_plain_priors_stay_fixed_when_learning_again(run):
+    write_config(labelled=100)
+    assert run("learn", "config.json", "-o", "once.psl")[0] == 0
+    config = json.loads(Path("config.json").read_text()) | {"rules": "once.psl"}
+    Path("again.json").write_text(json.dumps(config))
+    assert run("learn", "again.json", "-o", "twice.psl", "--method", "em(keep=last)")[0] == 0
+    once, twice = (Path(name).read_text().splitlines() for name in ("once.psl", "twice.psl"))
+    assert twice[0] != once[0]
+    assert twice[len(RULES) :] == once[len(RULES) :] != []

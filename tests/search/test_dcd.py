@@ -208,3 +208,22 @@ def test_written_weights_stay_if_they_do_better():
         kept = pslpy.parse(rules).learn(data, method="dcd(c=1e-6)")
     assert (kept.learning.status, kept.learning.after, kept.weights) == ("unimproved", 1, [1, 0.5])
     assert pslpy.parse(rules).learn(data, method="dcd(c=1e-6, keep=last)").learning.after < 1
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("start", [0, 1])
+def test_equal_latent_states_are_told_apart(start, seed):
+    rules = f"""
+        observed Uses(User, Word)
+        latent   Member(User, one Group)
+        target   Follows(User, Account)
+        domain   Group = 1..2
+        {start} per(W, G): Uses(U, W) -> Member(U, G)
+        {start} per(G, A): Member(U, G) -> Follows(U, A)
+        infer rgs
+    """
+    random = np.random.default_rng(seed)
+    own = random.integers(2, size=(150, 1)) == np.arange(10) % 2
+    uses, follows = random.random((2, 150, 10)) < np.where(own, 0.8, 0.05)
+    data = {"Uses": np.argwhere(uses).tolist(), "Follows.truth": np.argwhere(follows).tolist()}
+    assert pslpy.parse(rules).learn(data, seed=seed).infer(data).metrics["Follows"]["f1"] > 0.8
