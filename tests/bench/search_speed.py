@@ -156,20 +156,17 @@ def amortized():
         for most in (5, 20, 100)[: 2 if task == "Bibtex" else 3]:
             goal = max(score for (_, r), (_, score) in plain.items() if r <= most)
             (slow, setting), (fast, limit) = (
-                min(
-                    ((s, key) for key, (s, score) in runs.items() if score >= goal - 1e-9),
-                    default=(np.nan, "none"),
-                )
+                min([(s, key) for key, (s, score) in runs.items() if score >= goal] or [(0, None)])
                 for runs in (plain, guided)
             )
             rows.append(
                 {
                     "task": task,
-                    "plain (α, restarts)": setting,
-                    "its time": f"{1e3 * slow:.0f} ms",
-                    "amortized restarts": limit,
-                    "their time": f"{1e3 * fast:.0f} ms",
-                    "speed-up": f"{slow / fast:.1f}×",
+                    "plain: α, restarts": f"{setting[0]}, {setting[1]}",
+                    "plain": f"{1e3 * slow:.0f} ms",
+                    "amortized: restarts": limit or "not reached",
+                    "amortized": f"{1e3 * fast:.0f} ms" if limit else "",
+                    "speed-up": f"{slow / fast:.1f}×" if limit else "",
                 }
             )
     save(figure, "search-amortized.svg")
