@@ -103,7 +103,7 @@ class Searched:
         seed, impossible = self._seed + int(state.sum()), touched[:0]
         if after:
             touched = self._touched(terrain, state != after.state)
-            start = searcher.plan_from(after.values[landscape.variables])
+            start = searcher.plan_at(after.values[landscape.variables] > 0)
             best = _reopened(after.warm, touched) if self._local else best
             searcher.search(goal, start, best, touched if self._local else None)
         if not landscape.fault:
@@ -112,7 +112,7 @@ class Searched:
             mended = rgs.solve(
                 searcher, goal, strategy, seed, best.on[landscape.cells].astype(float)
             )
-            start, impossible = searcher.plan_from(mended.on * 1.0), mended.impossible
+            start, impossible = searcher.plan_at(mended.on), mended.impossible
             best = searcher.search(goal, start, searcher.nothing(fields=True))
         found = rgs.Found(searcher, goal, best.on, searcher.climbs - climbs, impossible)
         potentials = self._potentials

@@ -8,6 +8,7 @@ compares inference under a budget with inference on all features.
 import re
 import sys
 import time
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -18,7 +19,8 @@ from tests.bench.harness import OUT, ROOT, print_table
 from tests.bench.search_data import handwriting, letters
 
 KEPT = OUT / "budgets"
-SEEDS = {"letters": 3, "parsing": 3, "papers": 5}
+SEEDS = {"letters": 3, "parsing": 3, "papers": 20}
+TRADEOFFS = {"letters": 0.03, "parsing": 0.02, "papers": 0.3}  # of one_step
 TEST_FOLDS = [7, 8, 9]
 TIMED_BUDGETS = (0.09, 0.15, 0.3)
 
@@ -43,26 +45,23 @@ def learned(task, seed, training, providers, *, statement=None):
     return pslpy.load(path)
 
 
-def measure(task, seed):
-    path = KEPT / f"{task}-{seed}.tsv"
+def measure(task, seed, part=""):
+    """A seed's curves, or its `oracle`, its `one_step` policy, or the model trained `alone`."""
+    path = KEPT / f"{task}-{seed}{part}.tsv"
     if not path.exists():
         training, test, providers = tables(task, seed)
         options = {"providers": providers, "seed": seed, "threads": 1}
-        model = learned(task, seed, training, providers)
-        slow = task == "parsing" and seed > 0
-        strategies = ["policy", "least_confident", "random", "uniform"] + ["oracle"] * (not slow)
-        curve = model.infer(test, budget=0, **options).curve(strategies, buy=True)
-        results = {"all features": model.infer(test, budget=1, **options)}
-        if not slow:
-            alone = learned(task, seed, training, providers, statement="")
-            results["all features, trained on them alone"] = alone.infer(test, **options)
-        if task == "papers" or seed == 0:
-            tradeoff = {"letters": 0.03, "parsing": 0.02, "papers": 0.3}[task]
-            statement = f"acquire one_step(tradeoff={tradeoff})"
-            single = learned(task, seed, training, providers, statement=statement)
-            results["one_step"] = single.infer(test, **options)
-        points = [result.steps.tail(1).assign(strategy=name) for name, result in results.items()]
-        pd.concat([curve, *points])[curve.columns].to_csv(path, sep="\t", index=False)
+        statement = {"alone": "", "one_step": f"acquire one_step(tradeoff={TRADEOFFS[task]})"}
+        model = learned(task, seed, training, providers, statement=statement.get(part))
+        if part in statement:
+            rows = model.infer(test, **options).steps.tail(1).assign(strategy=part)
+        else:
+            strategies = part or ["policy", "least_confident", "random", "uniform"]
+            rows = model.infer(test, budget=0, **options).curve(strategies, buy=True)
+        if not part:
+            everything = model.infer(test, budget=1, **options).steps
+            rows = pd.concat([rows, everything.assign(strategy="all features")])
+        rows[["strategy", "share", "accuracy"]].to_csv(path, sep="\t", index=False)
     return pd.read_csv(path, sep="\t").assign(seed=seed)
 
 
@@ -78,7 +77,10 @@ def along(runs, strategy, shares):
 
 
 def compare(task):
-    runs = pd.concat([measure(task, seed) for seed in range(SEEDS[task])])
+    seeds = range(SEEDS[task])
+    jobs = [(seed, "") for seed in seeds]
+    jobs += product(seeds[: 5 if task == "papers" else 1], ("alone", "oracle", "one_step"))
+    runs = pd.concat([measure(task, *job) for job in jobs])
     shares = [0, 0.04, 0.09, 0.15, 0.3, 0.5, 1]
     names = ["policy", "least_confident", "random", "uniform", "oracle"]
     curves = {name: along(runs, name, shares) for name in names}
@@ -100,8 +102,10 @@ def compare(task):
         rows.append({"": name, "% of the cost": spread(100 * own.share, 1)})
         rows[-1]["accuracy"] = spread(100 * own.accuracy)
         for baseline in ("least_confident", "random"):
-            level = along(runs, baseline, own.share).diagonal()
-            rows[-1][f"less {baseline}"] = spread(100 * own.accuracy - level) * (name == "one_step")
+            level = along(runs, baseline, own.share)[own.seed, range(len(own))]
+            rows[-1][f"less {baseline.replace('_', ' ')}"] = spread(100 * own.accuracy - level) * (
+                name == "one_step"
+            )
     print_table(rows)
     plot(task, runs, names)
 
