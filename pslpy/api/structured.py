@@ -36,7 +36,8 @@ if TYPE_CHECKING:
 
 _STOPPED_EARLY = "learning was interrupted before it gained, so the weights stay as written"
 _JITTER = 0.1  # of the largest weight
-_MEASURING_RESTARTS = 20  # at most, for the metric on the training data
+_STEPS_IN_RESERVE = 10  # for the evaluation function of a model that does not ask for one
+_MEASURING_RESTARTS = 5  # at most, for the metric on the training data
 
 
 def fit_dcd(
@@ -137,7 +138,8 @@ class _Course:
         return self.settings.keep == "best" and (worse or not self.vector.any())
 
     def guide_tables(self) -> Tables:
-        guide = self.strategy.trained(self.searcher, self._goal(), self.request.seed).guide
+        steps = Amortize.rounds if self.inference.amortized else _STEPS_IN_RESERVE
+        guide = self.strategy.trained(self.searcher, self._goal(), self.request.seed, steps).guide
         assert guide
         return guide_tables(self.program, guide)
 

@@ -11,6 +11,8 @@ from scipy.spatial.distance import cdist
 import pslpy
 from tests.bench.harness import ROOT, SHARED
 
+TEST_FOLDS = (0, 3, 6)  # of the handwriting; fold 9 serves for validation
+
 
 @cache
 def read(name, *columns):
@@ -143,7 +145,9 @@ def write_folder(data, folder):
     return folder
 
 
-def first_order(c=0.03):
+def first_order(c=0.05):
     """The handwriting model without its runs of three and four letters."""
     text = (ROOT / "models/handwriting/handwriting.psl").read_text().partition("0 per(C, D, E)")[0]
-    return pslpy.parse(f"{text}infer rgs(restarts=20)\nlearn dcd(c={c}, restarts=2)")
+    return pslpy.parse(
+        f"{text}infer rgs(restarts=50)\nlearn dcd(c={c}, restarts=2, tolerance=0.03)"
+    )

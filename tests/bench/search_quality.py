@@ -6,9 +6,9 @@ import numpy as np
 
 from tests.bench import search_data as sets
 from tests.bench.harness import print_table
-from tests.bench.search_data import model, spread
+from tests.bench.search_data import TEST_FOLDS, model, spread
 
-TEST_FOLDS, SEEDS = (0, 3, 6), range(3)  # fold 9 of the handwriting serves for validation
+SEEDS = range(3)
 YEAST = {  # the sharpness of its features, and its learner
     "for Hamming accuracy": (2, "hamming, c=0.3"),
     "for F1": (3, "f1, c=3"),
@@ -32,7 +32,7 @@ def tune_handwriting():
 
 def tune_chain():
     train, held = sets.handwriting(range(1, 9)), sets.handwriting([9])
-    for c in (0.01, 0.03, 0.1):
+    for c in (0.01, 0.02, 0.05, 0.1):
         yield c, sets.first_order(c).learn(train).infer(held).metrics["Letter"]
 
 

@@ -7,6 +7,7 @@ Name any of the stages `commands`, `peer`, `alphas`, `amortized` and `learning` 
 import json
 import sys
 import time
+from functools import partial
 from itertools import pairwise, product
 
 import numpy as np
@@ -63,26 +64,39 @@ def peer():
         letters = table.letter.tolist()
         return [(items[a:b], letters[a:b]) for a, b in pairwise(starts)]
 
-    HOME.mkdir(parents=True, exist_ok=True)
-    trainer, tagger, path = pycrfsuite.Trainer(verbose=False), pycrfsuite.Tagger(), HOME / "crf"
-    train, began = words(range(1, 10)), time.perf_counter()
-    for word in train:
-        trainer.append(*word)
-    trainer.train(str(path))
-    seconds = time.perf_counter() - began
-    tagger.open(str(path))
-    right = np.concatenate([np.array(tagger.tag(x)) == np.array(y) for x, y in words([0])])
-    rows = [("CRFsuite, L-BFGS", seconds, right.mean())]
-    train, test = TASKS["HW-Large"][1]()
-    for threads in (1, THREADS):
-        began = time.perf_counter()
+    def crfsuite(train, test):
+        trainer, tagger, path = pycrfsuite.Trainer(verbose=False), pycrfsuite.Tagger(), HOME / "crf"
+        train, began = words(train), time.process_time()
+        for word in train:
+            trainer.append(*word)
+        trainer.train(str(path))
+        seconds = time.process_time() - began
+        tagger.open(str(path))
+        right = [np.array(tagger.tag(x)) == np.array(y) for x, y in words(test)]
+        return seconds, np.concatenate(right).mean()
+
+    def ours(train, test, threads=1, clock=time.process_time):
+        train, began = sets.handwriting(train), clock()
         learned = sets.first_order().learn(train, output=HOME / "chain.psl", threads=threads)
-        seconds = time.perf_counter() - began
-        accuracy = learned.infer(test).metrics["Letter"]["accuracy"]
-        rows.append((f"pslpy, {threads} thread{'s' * (threads > 1)}", seconds, accuracy))
-    print_table(
-        [{"": n, "learning": f"{s:.1f} s", "accuracy": f"{100 * a:.2f}"} for n, s, a in rows]
-    )
+        seconds = clock() - began
+        return seconds, learned.infer(sets.handwriting(test)).metrics["Letter"]["accuracy"]
+
+    HOME.mkdir(parents=True, exist_ok=True)
+    rows = []
+    learners = {
+        "CRFsuite, default trainer": crfsuite,
+        "pslpy, one thread": ours,
+        "pslpy, two threads, by the clock": partial(ours, threads=THREADS, clock=time.perf_counter),
+    }
+    for name, run in learners.items():
+        runs = [run(set(range(10)) - {fold}, [fold]) for fold in sets.TEST_FOLDS]
+        seconds, accuracies = np.array(runs).T
+        each = ", ".join(f"{100 * accuracy:.2f}" for accuracy in accuracies)
+        took = f"{seconds.mean():.1f} s"
+        rows.append(
+            {"": name, "learning": took, "accuracy": sets.spread(accuracies), "by fold": each}
+        )
+    print_table(rows)
 
 
 def program(task):
@@ -174,19 +188,24 @@ def amortized():
 
 
 def learning():
-    """The same limit of 20 restarts in the learner, with and without the evaluation function."""
+    """Processor time for 25 rounds of 20 restarts, with and without the evaluation function."""
     rows = []
     for task in ("HW-Large", "segmentation"):
         name, load = TASKS[task]
         (train, test), row = load(), {"task": task}
         for label, mode in (("plain", "rgs(alpha=0.5)"), ("amortized", "rgs(amortized=true)")):
             model = sets.model(name, infer=mode)
-            learner = model._definition.checked.modes["learn"].options | {"restarts": 20}
+            learner = model._definition.checked.modes["learn"].options | {
+                "restarts": 20,
+                "rounds": 25,
+            }
             options = ", ".join(f"{option}={value}" for option, value in learner.items())
-            learned = model.learn(train, method=f"dcd({options})", threads=THREADS)
+            began = time.process_time()
+            learned = model.learn(train, method=f"dcd({options})", threads=1)
+            seconds = time.process_time() - began
             result = learned.infer(test, method="rgs(amortized=true, restarts=100)")
             (metrics,), course = result.metrics.values(), learned.learning
-            row[label] = f"{course.seconds['learn']:.1f} s, {course.rounds} rounds"
+            row[label] = f"{seconds:.1f} s, {course.rounds} rounds"
             row[f"{label} accuracy"] = f"{100 * next(iter(metrics.values())):.2f}"
         rows.append(row)
     print_table(rows)
