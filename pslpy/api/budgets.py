@@ -29,6 +29,7 @@ from pslpy.api.supplies import open_market, predictor_for, with_everything
 from pslpy.data.output import check_writable
 from pslpy.errors import PSLError, UnsolvedWarning, warn
 from pslpy.grounding.truth import variable_truth
+from pslpy.inference.settings import Rgs
 from pslpy.language.model import CheckedModel, Mode
 from pslpy.language.modes import settings_for
 from pslpy.learning.task import Metric
@@ -79,6 +80,8 @@ class Trip:
         providers = choose_providers(model, order.providers)
         if not model.costs:
             raise PSLError("there are no steps to take: no predicate has a cost", fix="use `infer`")
+        if isinstance(self._inference, Rgs) and self._inference.start and self._is_limited():
+            raise PSLError("rgs cannot start from admm under a budget", fix="leave out `start`")
         self._seed = whole_number("seed", order.seed, 0)
         names = [model.predicates[key].name for key in model.costs]
         self._policies = saved_policies(definition.tables, names, settings)
@@ -99,6 +102,11 @@ class Trip:
             share * self.market.full_cost, np.inf if settings.cost is None else settings.cost
         )
         self._until = None if settings.deadline is None else began + settings.deadline
+
+    def _is_limited(self) -> bool:
+        settings = self.settings
+        limits = settings.budget not in (None, 1), settings.cost is not None, settings.deadline
+        return isinstance(settings, OneStep) or any(limits)
 
     def check_output(self, folder: str | os.PathLike[str], format: str = "tsv") -> None:
         empty = self.market.empty

@@ -13,7 +13,7 @@ import numpy as np
 from pslpy.data.indexes import Headed, saved_index, with_index
 from pslpy.data.staging import is_number
 from pslpy.data.store import Store
-from pslpy.data.tables import Column, Scan, Shape, identifier
+from pslpy.data.tables import VALUE_HEADINGS, Coded, Column, Scan, Shape, identifier
 from pslpy.errors import PSLError
 from pslpy.spelling import shown
 
@@ -68,7 +68,7 @@ class PandasFrame:
     name: str
 
     @contextmanager
-    def open(self, shape: Shape, store: Store) -> Iterator[Scan]:
+    def open(self, shape: Shape, store: Store) -> Iterator[Scan | Coded]:
         from pandas import DataFrame
 
         frame = self.frame
@@ -77,6 +77,9 @@ class PandasFrame:
         headings = [str(heading) for heading in frame.columns]
         if shape.predicate.arity == len(headings) == 1 and _are_shares(frame.iloc[:, 0]):
             headings = ["value"]  # as in Series({7: 0.8}), whatever its index
+        elif (coded := _plain_numbers(frame, headings, shape, self.name)) is not None:
+            yield coded
+            return
         levels = ["" if name is None else str(name) for name in frame.index.names]
         labels = [f"c{i}" for i in range(len(levels) + len(headings))]
         frame = frame.set_axis(labels[len(levels) :], axis=1)
@@ -86,6 +89,28 @@ class PandasFrame:
         headed = list(map(Headed, levels + headings, columns))
         kept = with_index(headed[: len(levels)], headed[len(levels) :], shape)
         yield typed_scan("frame", tables, kept, shape, self.name)
+
+
+def _plain_numbers(frame: Any, headings: list[str], shape: Shape, name: str) -> Coded | None:
+    """A frame of numbered rows, whole numbers and sound values, which SQL would only copy."""
+    from pandas import RangeIndex
+
+    arguments = shape.predicate.arguments
+    numbered = isinstance(frame.index, RangeIndex) and frame.index.name is None
+    numeric = all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in frame.dtypes)
+    enough = len(frame) and len(headings) >= len(arguments)
+    if not (numbered and numeric and enough) or any(a.kind == "Double" for a in arguments):
+        return None
+    if len(headings) == 1 and headings[0].strip().lower() in VALUE_HEADINGS:
+        return None
+    chosen, value = shape.pick(headings, name)
+    columns = [frame.iloc[:, i].to_numpy() for i in chosen]
+    if not all(c.dtype.kind != "f" and c.min() >= 0 and c.max() < 2**31 for c in columns):
+        return None
+    values = None if value is None else frame.iloc[:, value].to_numpy(np.float64, copy=True)
+    if values is not None and not (values.min() >= 0 and values.max() <= 1):
+        return None
+    return Coded(np.array(columns, np.int32), lambda row: row_place(name, row), values)
 
 
 def _are_shares(column: Any) -> bool:

@@ -40,8 +40,11 @@ def stage(store: Store, table: Table, shape: Shape) -> Staged:
     try:
         with table.open(shape, store) as scan:
             if isinstance(scan, Coded):
-                values = np.full(scan.codes.shape[1], shape.default, np.float64)
-                return Staged(scan.codes, values, False, scan.place, None, False)
+                given = scan.values
+                values = (
+                    np.full(scan.codes.shape[1], float(shape.default)) if given is None else given
+                )
+                return Staged(scan.codes, values, given is not None, scan.place, None, False)
             try:
                 with store.cursor(scan.tables) as cursor:
                     return _stage(cursor, scan, shape, waiting)

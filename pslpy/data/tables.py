@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, Protocol
 
-from pslpy.arrays import Ints
+from pslpy.arrays import Floats, Ints
 from pslpy.data.store import Store
 from pslpy.errors import PSLError
 from pslpy.language.model import Predicate
@@ -129,10 +129,11 @@ class Scan:
 
 @dataclass(frozen=True, eq=False)
 class Coded:
-    """An open table that needs no scan: it has no values, and each constant is its own code."""
+    """An open table that needs no scan: each constant is its own code, and any values are sound."""
 
     codes: Ints  # (columns, rows)
     place: Callable[[int], str]
+    values: Floats | None = None
 
 
 class Table(Protocol):

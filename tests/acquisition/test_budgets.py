@@ -192,3 +192,9 @@ def test_the_command_line_keeps_what_a_failed_run_paid_for(tmp_path, monkeypatch
     summary = json.loads(capsys.readouterr().out)
     assert 0.19 < summary["cost"] / summary["full_cost"] <= 0.2
     assert set(Counter((tmp_path / "asked").read_text().split()).values()) == {1}
+
+
+def test_a_start_from_admm_is_refused_under_a_budget():
+    model = pslpy.parse("observed Scan(P) cost 1  target Ill(P)  1: Scan(X) -> Ill(X)")
+    with pytest.raises(pslpy.PSLError, match="cannot start from admm"):
+        model.infer({"Scan": ["ann"]}, method="rgs(start=admm)", budget=0.5)
