@@ -18,7 +18,7 @@ from pslpy.acquisition.shopping import SHARES, Chooser, shop
 from pslpy.acquisition.supply import choose_providers
 from pslpy.acquisition.training import saved_policies
 from pslpy.acquisition.trajectory import Judge
-from pslpy.api.calls import thread_count, timed, whole_number
+from pslpy.api.calls import timed, whole_number
 from pslpy.api.definition import Definition, inference_settings
 from pslpy.api.judging import first_metric
 from pslpy.api.program import ground_program, verdict
@@ -35,6 +35,7 @@ from pslpy.language.modes import settings_for
 from pslpy.learning.task import Metric
 from pslpy.progress import Progress, quiet
 from pslpy.reporting.scoring import Scorer
+from pslpy.resources import Resources
 
 STRATEGIES = ("policy", "least_confident", "random", "uniform", "oracle")
 
@@ -49,7 +50,7 @@ class Order:
     method: str | None = None
     functions: Any = None
     seed: int = 0
-    threads: int | None = None
+    resources: Resources | None = None
     progress: Progress = quiet
 
 
@@ -91,7 +92,7 @@ class Trip:
         with timed(self._seconds, "load"):
             self._loaded = definition.load(
                 order.data,
-                thread_count(order.threads),
+                order.resources,
                 functions=order.functions,
                 provided=providers,
             )

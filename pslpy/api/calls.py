@@ -10,6 +10,7 @@ from pslpy.errors import PSLError
 from pslpy.language.model import Mode
 from pslpy.language.modes import settings_for
 from pslpy.language.parser import parse_mode
+from pslpy.resources import Resources, available_memory, available_threads, memory_size
 
 
 def chosen_settings(method: str | None, written: Mode, methods: Mapping[str, type]) -> Any:
@@ -30,8 +31,18 @@ def whole_number(name: str, value: Any, least: int, most: int = 2**63) -> int:
     return int(value)
 
 
-def thread_count(threads: Any) -> int | None:
-    return None if threads is None else whole_number("threads", threads, 1, 1024)
+def choose_resources(
+    threads: Any = None, memory: Any = None, store: Any = None, cluster: Any = None
+) -> Resources:
+    """From a call's `Options`."""
+    if store is not None and not isinstance(store, str):
+        raise PSLError(f"the store must be a URL, not a {type(store).__name__}")
+    return Resources(
+        available_threads() if threads is None else whole_number("threads", threads, 1, 1024),
+        available_memory() if memory is None else memory_size(memory),
+        store,
+        cluster,
+    )
 
 
 @contextmanager

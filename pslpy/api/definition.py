@@ -26,6 +26,7 @@ from pslpy.learning.settings import LEARNERS
 from pslpy.learning.slots import known_domains, rule_weights
 from pslpy.learning.tables import Tables, read_tables
 from pslpy.reporting.metrics import check_metrics
+from pslpy.resources import Resources
 
 if TYPE_CHECKING:
     from pslpy.grounding.database import Database
@@ -72,7 +73,7 @@ class Definition:
     def load(
         self,
         data: Any,
-        threads: int | None,
+        resources: Resources | None = None,
         phase: str = "infer",
         *,
         functions: Any = None,
@@ -94,7 +95,7 @@ class Definition:
         configured = config.evaluations(phase) if config else ()
         evaluations = (*model.evaluations, *(e for e in configured if e.predicate not in written))
         chosen = choose_functions(model, functions)
-        dataset = load(inputs, model, Store(threads), computed=[*chosen, *provided])
+        dataset = load(inputs, model, Store(resources), computed=[*chosen, *provided])
         return Loaded(model, dataset, evaluations, self.tables, chosen)
 
     def _own_folder(self) -> Path:

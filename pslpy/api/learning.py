@@ -33,6 +33,7 @@ from pslpy.learning.slots import domain_tables, find_slots, weight_tables
 from pslpy.learning.surrogate import default_surrogate, is_surrogate
 from pslpy.learning.task import Judge, Task
 from pslpy.progress import Progress, quiet
+from pslpy.resources import Resources
 
 _MOST_WARNINGS = 10
 
@@ -46,12 +47,12 @@ class Request:
     method: str | None = None
     functions: Any = None
     seed: int = 0
-    threads: int | None = None
+    resources: Resources | None = None
     progress: Progress = quiet
     output: Path | None = None
 
     def load(self, definition: Definition, data: Any, phase: str) -> Loaded:
-        loaded = definition.load(data, self.threads, phase, functions=self.functions)
+        loaded = definition.load(data, self.resources, phase, functions=self.functions)
         if self.output:
             spare_data(loaded.dataset.store, self.output)
         return loaded

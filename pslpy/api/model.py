@@ -4,15 +4,16 @@ import os
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, Unpack, cast
 
-from pslpy.api.calls import thread_count, timed, whole_number
+from pslpy.api.calls import choose_resources, timed, whole_number
 from pslpy.api.definition import Definition, define, inference_settings, is_config
 from pslpy.data.java_config import read_config
 from pslpy.errors import PSLError
 from pslpy.language.source import Source, read_source
 from pslpy.learning.outcome import Learning
 from pslpy.progress import Progress, quiet
+from pslpy.resources import Options
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -113,15 +114,15 @@ class Model:
         data: Any = None,
         *,
         functions: Functions = None,
-        threads: int | None = None,
         progress: Progress = quiet,
+        **resources: Unpack[Options],
     ) -> "Check":
         """The faults of the model on `data`, and the size of its grounding, which is not kept."""
         from pslpy.api.check import check_model
 
-        count = thread_count(threads)
+        chosen = choose_resources(**resources)
         return check_model(
-            lambda: self._definition.load(data, count, functions=functions, provided=self.costs),
+            lambda: self._definition.load(data, chosen, functions=functions, provided=self.costs),
             progress,
         )
 
@@ -131,13 +132,13 @@ class Model:
         data: Any = None,
         *,
         functions: Functions = None,
-        threads: int | None = None,
+        **resources: Unpack[Options],
     ) -> "Metrics":
         """Score the values saved in the folder `predictions` against the truth in `data`."""
         from pslpy.api.evaluate import evaluate_folder
 
         loaded = self._definition.load(
-            data, thread_count(threads), functions=functions, provided=self.costs
+            data, choose_resources(**resources), functions=functions, provided=self.costs
         )
         return evaluate_folder(loaded, predictions)
 
@@ -152,17 +153,17 @@ class Model:
         functions: Functions = None,
         providers: Providers = None,
         seed: int = 0,
-        threads: int | None = None,
         progress: Progress = quiet,
+        **resources: Unpack[Options],
     ) -> "Model":
         """A model whose weights fit the truth in `data`, also saved as `output` if given."""
         from pslpy.api.learned import model_path, with_infer_rules, write_report
         from pslpy.api.learning import Request, learn, learning_definition
 
         path = None if output is None else model_path(output)
-        seed, count = whole_number("seed", seed, 0), thread_count(threads)
+        seed, chosen = whole_number("seed", seed, 0), choose_resources(**resources)
         before = learning_definition(self._saved)
-        request = Request(data, validation, method, functions, seed, count, progress, path)
+        request = Request(data, validation, method, functions, seed, chosen, progress, path)
         if self.costs or providers is not None:
             from pslpy.api.policies import learn_with_costs
 
@@ -182,15 +183,15 @@ class Model:
         *,
         method: str | None = None,
         functions: Functions = None,
-        threads: int | None = None,
         progress: Progress = quiet,
+        **resources: Unpack[Options],
     ) -> "Program":
         """Ground the rules on `data`, to solve them any number of times, by `method` if given."""
         settings = inference_settings(self._definition.checked, method)
         seconds: dict[str, float] = {}
         progress("loading", None, "")
         with timed(seconds, "load"):
-            loaded = self._definition.load(data, thread_count(threads), functions=functions)
+            loaded = self._definition.load(data, choose_resources(**resources), functions=functions)
         # SQLAlchemy takes long to import, and a fault in the model or data needs none of it.
         from pslpy.api.program import ground_program
 
@@ -209,8 +210,8 @@ class Model:
         cost: float | None = None,
         deadline: float | None = None,
         seed: int = 0,
-        threads: int | None = None,
         progress: Progress = quiet,
+        **resources: Unpack[Options],
     ) -> "Result":
         """The most probable values of the targets, also saved in the folder `output` if given."""
         whole_number("seed", seed, 0)
@@ -218,12 +219,13 @@ class Model:
         if self.costs or providers or any(limit is not None for limit in limits.values()):
             from pslpy.api.budgets import Order, Trip
 
-            order = Order(data, providers, limits, method, functions, seed, threads, progress)
+            chosen = choose_resources(**resources)
+            order = Order(data, providers, limits, method, functions, seed, chosen, progress)
             trip = Trip(self._definition, order)
             check_output, solve = trip.check_output, cast(Callable[[], "Result"], trip.last)
         else:
             program = self.ground(
-                data, method=method, functions=functions, threads=threads, progress=progress
+                data, method=method, functions=functions, progress=progress, **resources
             )
             check_output, solve = (
                 program.check_output,
@@ -244,13 +246,16 @@ class Model:
         budget: float | None = None,
         cost: float | None = None,
         deadline: float | None = None,
-        **options: Any,
+        method: str | None = None,
+        functions: Functions = None,
+        seed: int = 0,
+        progress: Progress = quiet,
+        **resources: Unpack[Options],
     ) -> Iterator["BudgetResult"]:
-        """The answer before any purchase, and after each step. A step is bought when asked for.
-
-        The `options` are `method`, `functions`, `seed`, `threads` and `progress`, as for `infer`.
-        """
+        """The answer before any purchase, and after each step. A step is bought when asked for."""
         from pslpy.api.budgets import Order, Trip
 
         limits = {"budget": budget, "cost": cost, "deadline": deadline}
-        return iter(Trip(self._definition, Order(data, providers, limits, **options)))
+        chosen = choose_resources(**resources)
+        order = Order(data, providers, limits, method, functions, seed, chosen, progress)
+        return iter(Trip(self._definition, order))

@@ -45,7 +45,7 @@ class _Supplied(Definition):
     training: Loaded = field(kw_only=True)
     supplied: Callable[[Definition, Any, str], Loaded] = field(kw_only=True)
 
-    def load(self, data: Any, threads: int | None, phase: str = "infer", **_: Any) -> Loaded:
+    def load(self, data: Any, resources: Any = None, phase: str = "infer", **_: Any) -> Loaded:
         return self.training if phase == "learn" else self.supplied(_plain(self), data, phase)
 
 
@@ -56,7 +56,7 @@ def learn_with_costs(definition: Definition, request: Request, given: Any) -> De
 
     def supplied(own: Definition, data: Any, phase: str) -> Loaded:
         loaded = own.load(
-            data, request.threads, phase, functions=request.functions, provided=providers
+            data, request.resources, phase, functions=request.functions, provided=providers
         )
         if not providers:
             return loaded

@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 from pslpy.api.definition import define, is_config
 from pslpy.api.model import Model, load
@@ -16,13 +16,14 @@ from pslpy.language.source import Source, Span, read_source
 from pslpy.language.statements import Unreadable, parse_statements
 from pslpy.progress import Progress
 from pslpy.reporting.check import Check
+from pslpy.resources import Options
 
 # Nothing else depends on these, so the other statements mean the same without them.
 _DISPENSABLE = ("weighted_rule", "hard_rule", "evaluation")
 
 
 def check_file(
-    path: str | os.PathLike[str], data: Any, threads: int | None, progress: Progress
+    path: str | os.PathLike[str], data: Any, progress: Progress, **resources: Unpack[Options]
 ) -> Check:
     """The faults of the model's text, then those that the rest of the model has on `data`."""
     try:
@@ -31,10 +32,10 @@ def check_file(
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", PSLWarning)  # they would be about a part of the model
             rest = _sound_part(Path(path), error.faults)
-            more = rest.check(data, threads=threads, progress=progress).faults if rest else ()
+            more = rest.check(data, progress=progress, **resources).faults if rest else ()
         # A fault with no place, such as that nothing is inferred, may come of what was left out.
         return Check((*error.faults, *(fault for fault in more if fault.place)))
-    return model.check(data, threads=threads, progress=progress)
+    return model.check(data, progress=progress, **resources)
 
 
 def _sound_part(path: Path, faults: Sequence[PSLError]) -> Model | None:

@@ -1,6 +1,6 @@
 """The commands and their flags. Each command is the `run` of the module with its name."""
 
-from argparse import Action, ArgumentParser
+from argparse import Action, ArgumentParser, Namespace
 from typing import Any
 
 _FLAGS: dict[str, dict[str, Any]] = {
@@ -14,6 +14,9 @@ _FLAGS: dict[str, dict[str, Any]] = {
     "--json": {"action": "store_true", "help": "print one JSON object, and nothing else"},
     "--seed": {"type": int, "default": 0, "metavar": "N", "help": "for random choices (default 0)"},
     "--threads": {"type": int, "metavar": "N", "help": "default: one for each core"},
+    "--memory": {"metavar": "LIMIT", "help": "as in 2GB; the rest goes to disk (default: all)"},
+    "--store": {"metavar": "URL", "help": "duckdb:///FILE keeps the data; postgresql://... joins"},
+    "--cluster": {"metavar": "ADDRESS", "help": "of a Dask scheduler, whose workers do the work"},
     "--report": {"metavar": "FILE.html", "help": "also write a page about the run"},
     "--budget": {"type": float, "metavar": "SHARE", "help": "of the cost of buying everything"},
     "--cost": {
@@ -30,6 +33,11 @@ _FLAGS: dict[str, dict[str, Any]] = {
     "--paid": {"metavar": "FOLDER", "help": "keep what providers deliver here, and reuse it"},
     "-o": {"metavar": "FOLDER", "help": "write a file for each predicate"},
 }
+_RESOURCES = ("--threads", "--memory", "--store", "--cluster")
+
+
+def resources_of(arguments: Namespace) -> dict[str, Any]:
+    return {flag[2:]: getattr(arguments, flag[2:]) for flag in _RESOURCES}
 
 
 class _Version(Action):
@@ -55,7 +63,7 @@ def build_parser() -> ArgumentParser:
             own.add_argument(flag, *["--output"] * (flag == "-o"), **_FLAGS[flag])
         return own
 
-    reading = ("model", "--data", "--json", "--seed", "--threads")
+    reading = ("model", "--data", "--json", "--seed", *_RESOURCES)
     solving = (*reading, "--method")
     providing = ("--provider", "--paid")
     buying = ("--budget", "--cost", "--deadline", *providing)
@@ -69,7 +77,7 @@ def build_parser() -> ArgumentParser:
     )
 
     summary = "learn and infer, as Java PSL would with a config"
-    run = command("run", summary, "--json", "--seed", "--threads", *writing)
+    run = command("run", summary, "--json", "--seed", *_RESOURCES, *writing)
     run.add_argument("config", metavar="CONFIG", help="a Java PSL config (.json, .yaml)")
 
     command("check", "find every fault and the size of the grounding, without solving", *reading)

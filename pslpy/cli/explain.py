@@ -5,6 +5,7 @@ import warnings
 from argparse import Namespace
 
 import pslpy
+from pslpy.cli.arguments import resources_of
 from pslpy.cli.console import Console
 from pslpy.cli.infer import check_report, conclude, inferred
 from pslpy.errors import UnsolvedWarning
@@ -21,8 +22,8 @@ def run(arguments: Namespace, console: Console) -> int:
         program = model.ground(
             arguments.data,
             method=arguments.method,
-            threads=arguments.threads,
             progress=console.progress,
+            **resources_of(arguments),
         )
         program._unsolved().columns(None, arguments.atom, None, 0)  # a typo should cost no solve
         result = program.solve(seed=arguments.seed, progress=console.progress)

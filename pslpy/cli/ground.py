@@ -6,6 +6,7 @@ import warnings
 from argparse import Namespace
 
 import pslpy
+from pslpy.cli.arguments import resources_of
 from pslpy.cli.console import Console
 from pslpy.cli.infer import TERMINAL_ROWS, conclude
 from pslpy.errors import UnsolvedWarning
@@ -18,8 +19,8 @@ def run(arguments: Namespace, console: Console) -> int:
     program = model.ground(
         arguments.data,
         method=arguments.method,
-        threads=arguments.threads,
         progress=console.progress,
+        **resources_of(arguments),
     )
     inspector, result = program._unsolved(), None
     if arguments.solve or arguments.violated:

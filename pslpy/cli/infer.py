@@ -7,6 +7,7 @@ from argparse import Namespace
 from typing import TYPE_CHECKING, Any
 
 import pslpy
+from pslpy.cli.arguments import resources_of
 from pslpy.cli.console import Console
 from pslpy.cli.providers import providers_of
 from pslpy.errors import UnsolvedWarning
@@ -43,8 +44,8 @@ def inferred(
             cost=arguments.cost,
             deadline=arguments.deadline,
             seed=arguments.seed,
-            threads=arguments.threads,
             progress=console.progress,
+            **resources_of(arguments),
             **saving,
         )
 

@@ -5,6 +5,7 @@ import warnings
 from argparse import Namespace
 
 import pslpy
+from pslpy.cli.arguments import resources_of
 from pslpy.cli.console import Console
 from pslpy.cli.infer import UNSOLVED, check_report
 from pslpy.cli.providers import providers_of
@@ -24,8 +25,8 @@ def run(arguments: Namespace, console: Console) -> int:
             report=arguments.report,
             providers=providers,
             seed=arguments.seed,
-            threads=arguments.threads,
             progress=console.progress,
+            **resources_of(arguments),
         )
     console.clear()
     return finish(learned, arguments, console)

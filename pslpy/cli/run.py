@@ -6,6 +6,7 @@ from argparse import Namespace
 
 from pslpy.api.phases import run_phases
 from pslpy.cli import infer, learn
+from pslpy.cli.arguments import resources_of
 from pslpy.cli.console import Console
 from pslpy.errors import UnsolvedWarning
 
@@ -19,8 +20,8 @@ def run(arguments: Namespace, console: Console) -> int:
         format=arguments.format,
         report=arguments.report,
         seed=arguments.seed,
-        threads=arguments.threads,
         progress=console.progress,
+        **resources_of(arguments),
     )
     console.clear()
     if result is None:

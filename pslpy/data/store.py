@@ -14,6 +14,7 @@ import numpy as np
 
 from pslpy.arrays import Ints, Texts
 from pslpy.errors import PSLError
+from pslpy.resources import Resources
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
@@ -34,10 +35,6 @@ _SETTINGS: dict[str, Any] = {
     "python_enable_replacements": False,
     "temp_directory": "",
 }
-
-
-def available_threads() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def connect(**settings: Any) -> duckdb.DuckDBPyConnection:
@@ -73,8 +70,9 @@ def unnest_texts(texts: Sequence[str]) -> tuple[str, list[str]]:
 class Store:
     """Runs SQL over arrays, from any thread. Codes, once given, never change."""
 
-    def __init__(self, threads: int | None = None) -> None:
-        self.threads = threads or available_threads()
+    def __init__(self, resources: Resources | None = None) -> None:
+        self.resources = resources or Resources()
+        self.threads, self.room = self.resources.threads, self.resources.room
         # The grounder orders its own joins, from statistics that DuckDB does not keep.
         self._database = connect(disabled_optimizers="join_order,build_side_probe_side")
         self._database.execute("CREATE TABLE constants (code INTEGER, text VARCHAR)")

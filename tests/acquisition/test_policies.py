@@ -42,7 +42,7 @@ def chains(seed, count=12, length=4):
 
 
 def opened(text, data):
-    market = open_market(pslpy.parse(text)._definition.load(data, 1))
+    market = open_market(pslpy.parse(text)._definition.load(data))
     return market, predictor_for(market, {}, Admm(), 0)
 
 
@@ -84,9 +84,9 @@ def test_a_policy_learns_stakes_and_that_neighbours_stand_in_for_each_other():
     one_of_two = np.eye(2)[random.integers(2, size=count // 2)] * needed[:, None]
     pairs = np.stack([np.arange(0, count, 2), np.arange(1, count, 2), np.zeros(count // 2, int)])
     offer = policy.Offer(signs, np.zeros(count, int), pairs)
-    fitted = policy.fit(offer, 1, one_of_two.ravel() - 0.2, Store(1), 0)
+    fitted = policy.fit(offer, 1, one_of_two.ravel() - 0.2, Store(), 0)
     assert np.abs(fitted.terms(offer).sum(axis=0) - (signs[0] / 2 - 0.2)).mean() < 0.04
-    chosen = (fitted._replace(ties=np.array([-1.0, 0])).scores(offer, Store(1)) > 0).reshape(-1, 2)
+    chosen = (fitted._replace(ties=np.array([-1.0, 0])).scores(offer, Store()) > 0).reshape(-1, 2)
     assert fitted.ties[0] < 0
     assert chosen.sum(axis=1).max() == 1 and chosen[signs[0, ::2] > 0.6].any(axis=1).all()
 

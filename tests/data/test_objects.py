@@ -13,6 +13,7 @@ from scipy import sparse
 
 from pslpy import PSLError, PSLWarning
 from pslpy.data.store import Store
+from pslpy.resources import Resources
 from tests.data.loading import KNOWS, SMOKES, atoms, dataset, refusal
 
 COLUMNS = {"a": ["007", "NA", "7"], "b": [7, -1, 2**40], "value": [0.25, 1.0, 0.0]}
@@ -77,7 +78,7 @@ pytestmark = pytest.mark.usefixtures("folder")
 @pytest.mark.parametrize("source", SOURCES)
 def test_every_source_gives_the_same_atoms_and_codes(source):
     loaded = dataset(SOURCES[source](ROWS[::-1]))
-    twin = dataset({"Knows": ROWS}, store=Store(threads=1))
+    twin = dataset({"Knows": ROWS}, store=Store(Resources(threads=1)))
     assert atoms({"Knows": ROWS}) == EXPECTED
     rows, expected = (d.listings["KNOWS"].observations for d in (loaded, twin))
     assert rows.arguments.tolist() == expected.arguments.tolist()

@@ -17,7 +17,7 @@ PEOPLE, KINDS = ["ann", "bob", "7", "007"], ["x", "y", "z"]
 
 
 def database_of(text, data, **options):
-    loaded = pslpy.parse(text)._definition.load(data, 1)
+    loaded = pslpy.parse(text)._definition.load(data)
     return build_database(loaded.model, loaded.dataset, **options)
 
 
@@ -137,7 +137,7 @@ def test_the_order_of_declarations_does_not_matter():
 
 def test_known_domains_are_ranged_over_and_ordered():
     text = "observed Ad(Item)\ntarget Beats(A: Item, B: Item) where Ad(A) & A % B\n1: Beats(A, B)"
-    loaded = pslpy.parse(text)._definition.load({"Ad": ["b"]}, 1)
+    loaded = pslpy.parse(text)._definition.load({"Ad": ["b"]})
     known = {"Item": loaded.dataset.store.encode(["a", "c"])}
     database = build_database(loaded.model, loaded.dataset, known_domains=known)
     assert set(atoms_of(database, "BEATS")) == {("b", "c")}
