@@ -22,3 +22,6 @@ class Room:
     def shelve(self, array: Kept) -> Kept:
         """The same for an array that is only read, and so is the first to leave memory."""
         return array
+
+
+BOUNDLESS = Room()

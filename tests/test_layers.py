@@ -9,7 +9,7 @@ import pytest
 
 PACKAGE = Path(__file__).parents[1] / "pslpy"
 LAYERS = ["native", "language", "data", "grounding", "inference", "learning", "acquisition"]
-LAYERS += ["reporting", "api", "cli"]
+LAYERS += ["reporting", "cluster", "api", "cli"]
 
 
 def imported_packages(path):

@@ -5,7 +5,7 @@ from itertools import combinations
 
 import numpy as np
 
-from pslpy.arrays import Ints, Longs
+from pslpy.arrays import Ints, Longs, compact
 from pslpy.grounding.database import Database
 from pslpy.grounding.faults import unlisted_error
 from pslpy.grounding.folding import Folded, can_be_violated, fold, is_variable, of_columns
@@ -72,7 +72,7 @@ def _fold_regular(
             for place, at in enumerate(used):
                 tables[used][:, place] = columns[at]
         factors = np.array([[coefficients[at] for at in used]], float)
-        block = Block(member.rule, tables[used], factors, constants, np.empty(0, np.int32))
+        block = Block(member.rule, tables[used], factors, compact(constants), np.empty(0, np.int32))
         violable = can_be_violated(database.model.rules[member.rule], factors, constants)
         if violable.all():
             yield Folded(block, rows)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pslpy.arrays import Flags, Floats, FloatTable, Ints, IntTable
+from pslpy.arrays import Flags, Floats, FloatTable, Ints, IntTable, Repeated, pick
 from pslpy.grounding.database import Database
 from pslpy.language.model import Rule
 
@@ -24,7 +24,7 @@ class Block(NamedTuple):
     rule: int
     variables: IntTable  # (rows, width)
     coefficients: FloatTable  # (rows, width), or (1, width) if all rows share them
-    constants: Floats  # (rows,)
+    constants: Repeated  # (rows,)
     slots: Ints  # (rows,): which of a `per` rule's weights; empty for any other rule
 
     @property
@@ -37,7 +37,7 @@ class Block(NamedTuple):
             self.rule,
             self.variables.take(rows, axis=0),
             self.coefficients if shared else self.coefficients.take(rows, axis=0),
-            self.constants.take(rows),
+            pick(self.constants, rows),
             self.slots.take(rows) if len(self.slots) else self.slots,
         )
 

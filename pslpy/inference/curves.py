@@ -8,6 +8,7 @@ import numpy as np
 from pslpy.arrays import Floats, FloatTable, Ints, Longs
 from pslpy.inference.rows import ANCHORING, RELAXATION, STEP, Potentials, own
 from pslpy.native.kernel import kernel
+from pslpy.room import BOUNDLESS, Room
 
 # The columns of a segment, on which the curve is offset + slope x + curvature x^2 / 2.
 # The outer ends are infinite, which spares the search a test.
@@ -78,10 +79,12 @@ def _number_segments(
             lows[segments[knot]] = places[knot]
 
 
-def build_curves(knots: Knots, weights: Floats, slopes: Floats) -> tuple[Curves, Floats]:
+def build_curves(
+    knots: Knots, weights: Floats, slopes: Floats, room: Room = BOUNDLESS
+) -> tuple[Curves, Floats]:
     """The curves at these weights, on top of plain `slopes`, and the weight on each variable."""
     count = len(knots.lows)
-    curves = Curves(np.zeros((count, 4)), np.zeros(count), knots.firsts[:-1].astype(np.int32))
+    curves = Curves(room.zeros((count, 4)), room.zeros(count), knots.firsts[:-1].astype(np.int32))
     load = np.abs(slopes)
     pairs = zip(knots.potentials, knots.segments, strict=True)
     _add_hinges.bind((*pair, weights, curves, load) for pair in pairs)()

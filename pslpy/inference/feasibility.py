@@ -4,7 +4,8 @@ import numpy as np
 
 from pslpy.arrays import Floats
 from pslpy.inference.curves import build_curves, find_knots
-from pslpy.inference.descent import Descent, State
+from pslpy.inference.descent import Descent
+from pslpy.inference.engine import LocalEngine, State
 from pslpy.inference.iteration import Team
 from pslpy.inference.problem import Problem
 from pslpy.inference.solution import Conflict
@@ -20,7 +21,7 @@ def find_conflict(
 
     Empty if there are none, and None if `iterations` did not settle it.
     """
-    duals = [np.zeros(potentials.size) for potentials in problem.potentials]
+    duals = [team.room.zeros(potentials.size) for potentials in problem.potentials]
     hard = [at for at, potentials in enumerate(problem.potentials) if potentials.hard]
     one_weight = np.zeros(1, np.int32)
     softened = [
@@ -29,13 +30,14 @@ def find_conflict(
     own, weights = [duals[at] for at in hard], np.ones(1)
     curves, load = build_curves(find_knots([], len(values)), weights, np.zeros(len(values)))
     state = State(softened, own, curves, load, weights, values.copy(), False, team)
-    descent = Descent(state, step=1.0)
+    engine = LocalEngine(state)
+    descent = Descent(engine, step=1.0)
     proven = False
     while descent.iterations < iterations:
         survey = descent.advance(20)
         if survey.objective <= allowed**2 and descent.complete():
             return ()
-        descent.finish()
+        engine.save()
         # Farkas: the duals weigh the groundings into one whose d is this much, at best.
         least = survey.bound + sum(float(np.square(part).sum()) for part in own) / 4
         proven = least > allowed * sum(float(np.abs(part).sum()) for part in own) > 0

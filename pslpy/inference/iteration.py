@@ -16,6 +16,7 @@ from pslpy.inference import rows as kernels
 from pslpy.inference.curves import CURVATURE, Curves, Variables, step_variables, survey_curves
 from pslpy.inference.rows import BOUND, PENALTY, SLACK, VIOLATION, Rows
 from pslpy.native.kernel import Batch, Kernel
+from pslpy.room import BOUNDLESS, Room
 
 _LANE_ENTRIES = 150_000  # less work than this is not worth waking a thread for
 _ENTRIES_A_VARIABLE = 4  # each lane has a force for every variable, which must be added up
@@ -25,10 +26,11 @@ _MOST_LANES = 16
 
 
 class Team(NamedTuple):
-    """The calling thread and its helpers."""
+    """The calling thread, its helpers, and the room for their arrays."""
 
     helpers: Executor | None = None
     size: int = 1
+    room: Room = BOUNDLESS
 
     def run(self, jobs: Sequence[Callable[[], object]], *, small: bool = False) -> None:
         size = 1 if small else self.size
@@ -67,11 +69,12 @@ class Iteration:
         self._curves, self._weights, self._team = curves, weights, team
         self._pace = np.zeros(3)
 
-        loads, forces = np.zeros((2, lanes, count))
+        room = team.room
+        loads, forces = room.zeros((lanes, count)), room.zeros((lanes, count))
         team.run(self._on_lanes(kernels.gather_load, lambda lane: (loads[lane], forces[lane])))
-        self.variables = state = Variables(
-            values, values.copy(), values.copy(), loads.sum(axis=0), forces
-        )
+        ahead, anchors = room.keep(values.copy()), room.keep(values.copy())
+        stiffness = room.keep(loads.sum(axis=0))
+        self.variables = state = Variables(values, ahead, anchors, stiffness, forces)
         self._steps = [
             step_variables.bind([(state, curves, self._pace, *span)]) for span in self._spans
         ]

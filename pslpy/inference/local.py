@@ -6,7 +6,8 @@ The region grows wherever the forces across its edge have changed enough to move
 import numpy as np
 
 from pslpy.arrays import Flags, Floats, Ints, Longs
-from pslpy.inference.descent import Descent, State
+from pslpy.inference.descent import Descent
+from pslpy.inference.engine import LocalEngine, State
 from pslpy.inference.iteration import Iteration
 from pslpy.inference.rows import Potentials, Rows
 from pslpy.native.kernel import kernel
@@ -78,14 +79,15 @@ def _solve_region(
         load=state.load[region],
         values=state.values[region],
     )
-    descent = Descent(local, step=1.0)
+    engine = LocalEngine(local)
+    descent = Descent(engine, step=1.0)
     while True:
-        moving = max(descent.advance(_STRIDE).violation, descent.longest_move()) > resting
+        moving = max(descent.advance(_STRIDE).violation, engine.longest_move()) > resting
         if descent.complete() and not moving:
             break
         if descent.iterations >= _MOST_ITERATIONS:
             return False
-    descent.finish()
+    engine.save()
     state.values[region] = local.values
     for part, rows, old, new in zip(parts, chosen, state.duals, local.duals, strict=True):
         changes = (new - old[rows])[:, None] * part.coefficients

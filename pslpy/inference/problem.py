@@ -10,6 +10,7 @@ from pslpy.arrays import Flags, Floats, Longs
 from pslpy.grounding.program import Block, GroundProgram, Weights
 from pslpy.inference.curves import Knots, find_knots
 from pslpy.inference.rows import Potentials, add_penalties
+from pslpy.room import Room
 
 _SMALL_BLOCK = 1024  # rows; smaller blocks cost more to call for than to solve, so they merge
 
@@ -22,6 +23,10 @@ class Problem:
     potentials: tuple[Potentials, ...]
     sources: tuple[tuple[int, ...], ...]  # the blocks that each is made of, in order
     offsets: Longs  # (rules + 1,): where each rule's weights start in the vector
+
+    @property
+    def room(self) -> Room:
+        return self.program.database.store.room
 
     @cached_property
     def coupling(self) -> list[int]:
@@ -55,7 +60,8 @@ class Problem:
 
     def merge(self, by_block: Sequence[Floats]) -> list[Floats]:
         """A copy of a number for each row of each block, in this layout."""
-        return [np.concatenate([by_block[block] for block in blocks]) for blocks in self.sources]
+        groups = ([by_block[block] for block in blocks] for blocks in self.sources)
+        return [self.room.keep(np.concatenate(group)) for group in groups]
 
     def split(self, merged: Sequence[Floats]) -> tuple[Floats, ...]:
         """The inverse of `merge`."""

@@ -4,11 +4,12 @@ A potential's local copy only ever moves along its coefficients a, so its copy a
 multipliers collapse into one number, the dual: the slope of its penalty in d = a . x + b.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from pslpy.arrays import Flags, Floats, FloatTable, Ints, IntTable, Longs
+from pslpy.arrays import Flags, Floats, FloatTable, Ints, IntTable, Longs, Repeated, pick
 from pslpy.native.kernel import kernel
 
 
@@ -17,7 +18,7 @@ class Potentials(NamedTuple):
 
     variables: IntTable  # (rows, width)
     coefficients: FloatTable  # (1 or rows, width)
-    constants: Floats  # (rows,)
+    constants: Repeated  # (rows,)
     slots: Ints  # (1 or rows,): places in the vector of all weights
     squared: bool
     equality: bool
@@ -30,6 +31,9 @@ class Potentials(NamedTuple):
     def take(self, rows: np.ndarray | slice) -> "Potentials":
         arrays = (take_rows(array, rows, self.size) for array in self[:4])
         return Potentials._make([*arrays, *self[4:]])
+
+    def held(self, keep: Callable) -> "Potentials":
+        return Potentials._make([*map(keep, self[:4]), *self[4:]])
 
 
 class Rows(NamedTuple):
@@ -48,7 +52,7 @@ class Rows(NamedTuple):
 def take_rows(array: np.ndarray, rows: np.ndarray | slice, size: int) -> np.ndarray:
     if len(array) != size:
         return array
-    return array[rows] if isinstance(rows, slice) else array.take(rows, axis=0)
+    return array[rows] if isinstance(rows, slice) else pick(array, rows)
 
 
 # Places in the `pace` array, which the loop changes between iterations.

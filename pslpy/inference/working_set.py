@@ -112,7 +112,9 @@ class WorkingSet:
     def _wanted(self) -> tuple[dict[int, Ints | None], list[Flags]]:
         """The rows worth having now, and flags for those that are never to be taken."""
         pairs = list(zip(self._potentials, self._weightless, strict=True))
-        barred = [np.full(part.size, weightless) for part, weightless in pairs]
+        barred = [
+            self._team.room.keep(np.full(part.size, weightless)) for part, weightless in pairs
+        ]
         wanted, _ = self._near(range(len(pairs)), barred)
         for at, (part, weightless) in enumerate(pairs):
             own = wanted[at]
@@ -131,9 +133,9 @@ class WorkingSet:
         missed = np.zeros(len(self._potentials), np.int64)
 
         def scan(at: int) -> None:
-            part, room = self._potentials[at], np.empty(self._potentials[at].size + 1, np.int32)
-            arguments = self._duals[at], barred[at], self._values, _MARGIN, room, missed[at:]
-            found[at] = room[: find_near(part, *arguments)].copy()
+            part, rows = self._potentials[at], np.empty(self._potentials[at].size + 1, np.int32)
+            arguments = self._duals[at], barred[at], self._values, _MARGIN, rows, missed[at:]
+            found[at] = self._team.room.shelve(rows[: find_near(part, *arguments)].copy())
 
         self._on_each(scan, sources)
         return found, bool(missed.any())
@@ -150,12 +152,13 @@ class WorkingSet:
 
         def copy(at: int) -> None:
             part, duals, chosen = self._potentials[at], self._duals[at], wanted[at]
+            keep = self._team.room.keep
             if chosen is not None:
                 rows = chosen.astype(np.intp)
-                part, duals, self._taken[at][rows] = part.take(rows), duals.take(rows), True
-            pieces[at] = _Piece(
-                at, chosen, Rows(part, self._steps(part, duals), duals, duals.copy())
-            )
+                part, duals = part.take(rows).held(keep), keep(duals.take(rows))
+                self._taken[at][rows] = True
+            steps = keep(self._steps(part, duals))
+            pieces[at] = _Piece(at, chosen, Rows(part, steps, duals, keep(duals.copy())))
 
         self._on_each(copy, added)
         new = [pieces[at] for at in added]

@@ -73,7 +73,8 @@ def _numba_type(layout: Layout) -> Any:
     if isinstance(layout, Scalar):
         return _SCALARS[layout.kind]
     if isinstance(layout, Array):
-        return types.Array(numba.from_dtype(layout.dtype), layout.dimensions, "C")
+        order: Any = "A" if layout.strided else "C"
+        return types.Array(numba.from_dtype(layout.dtype), layout.dimensions, order)
     members = [_numba_type(field) for field in layout.fields]
     return types.BaseTuple.from_types(members, None if layout.kind is tuple else layout.kind)
 
@@ -81,7 +82,7 @@ def _numba_type(layout: Layout) -> Any:
 def _word_count(layout: Layout) -> int:
     if isinstance(layout, Record):
         return sum(map(_word_count, layout.fields))
-    return 1 + layout.dimensions if isinstance(layout, Array) else 1
+    return 1 + layout.dimensions + layout.strided if isinstance(layout, Array) else 1
 
 
 def _unpacker(layout: Record) -> Any:
@@ -108,11 +109,12 @@ def _read(context: Any, builder: Any, layout: Layout, words: Iterator[Any]) -> A
         return context.cast(builder, word, types.int64, kind)
     array = context.make_array(kind)(context, builder)
     shape = [next(words) for _ in range(layout.dimensions)]
-    strides = [word.type(layout.dtype.itemsize)]
+    itemsize = word.type(layout.dtype.itemsize)
+    strides = [next(words) if layout.strided else itemsize]
     for extent in reversed(shape[1:]):
         strides.insert(0, builder.mul(strides[0], extent))
     data = builder.inttoptr(word, array.data.type)
     context.populate_array(
-        array, data=data, shape=shape, strides=strides, itemsize=strides[-1], meminfo=None
+        array, data=data, shape=shape, strides=strides, itemsize=itemsize, meminfo=None
     )
     return array._getvalue()

@@ -14,10 +14,11 @@ class Scalar:
 
 @dataclass(frozen=True)
 class Array:
-    """The address of a C-contiguous array, then its shape."""
+    """The address of a C-contiguous array, then its shape; or of a vector, with its stride too."""
 
     dtype: np.dtype
     dimensions: int
+    strided: bool = False
 
 
 @dataclass(frozen=True)
@@ -35,11 +36,11 @@ def layout_of(annotation: Any) -> Layout:
     if hasattr(annotation, "_fields"):
         fields = get_type_hints(annotation, include_extras=True).values()
         return Record(annotation, tuple(map(layout_of, fields)))
-    array, dimensions = (
+    array, dimensions, *strided = (
         get_args(annotation) if get_origin(annotation) is Annotated else (annotation, 1)
     )
     element = get_args(array)[-1]
-    return Array(np.dtype((get_args(element) or (element,))[0]), dimensions)
+    return Array(np.dtype((get_args(element) or (element,))[0]), dimensions, bool(strided))
 
 
 def pack(layout: Record, values: tuple, words: list[int]) -> None:
@@ -47,9 +48,9 @@ def pack(layout: Record, values: tuple, words: list[int]) -> None:
     for field, value in zip(layout.fields, values, strict=True):
         if isinstance(field, Array):
             fits = value.dtype == field.dtype and value.ndim == field.dimensions
-            if not (fits and value.flags.c_contiguous):
+            if not (fits and (field.strided or value.flags.c_contiguous)):
                 raise TypeError(f"a kernel needs a contiguous {field}, not {value!r}")
-            words += (value.ctypes.data, *value.shape)
+            words += (value.ctypes.data, *value.shape, *value.strides[: field.strided])
         elif isinstance(field, Record):
             pack(field, value, words)
         elif field.kind is float:

@@ -11,13 +11,14 @@ from pslpy.grounding.folding import fold
 from pslpy.grounding.grounder import ground
 from pslpy.grounding.provenance import find_groundings
 from pslpy.grounding.tables import Relation, numbered
+from pslpy.resources import Resources
 from tests.random_models import random_case, seeds
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
 
 def database_of(case, folder, threads=1):
-    return pslpy.load(case.write(folder))._definition.load(None, threads).database()
+    return pslpy.load(case.write(folder))._definition.load(None, Resources(threads)).database()
 
 
 def canonical(rule, coefficients, constant, equality, bindings):

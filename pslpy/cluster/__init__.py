@@ -1,0 +1,1 @@
+"""Programs that are spread over the workers of a Dask cluster."""
