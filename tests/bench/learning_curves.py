@@ -22,6 +22,7 @@ from pslpy.learning.clamping import Clamped
 from pslpy.learning.course import ROUNDS, name_of
 from pslpy.learning.latent import contrast
 from pslpy.learning.settings import Em, PairedDual, Primal
+from pslpy.resources import Resources
 from tests.bench import learning_data as data
 from tests.bench.harness import OUT, print_table
 
@@ -51,7 +52,10 @@ class Point(NamedTuple):
 
 class Trial:
     def __init__(self, name, training, test):
-        definition, request = data.model(name)._definition, Request(training, test, threads=1)
+        definition, request = (
+            data.model(name)._definition,
+            Request(training, test, resources=Resources(threads=1)),
+        )
         lesson = open_lesson(definition, request, {})
         self.task = make_task(lesson, request)
         self.judge = held_out_judge(definition, lesson, self.task, request)

@@ -4,6 +4,7 @@ import numpy as np
 
 import pslpy
 from pslpy.api.learning import Request, make_task, open_lesson
+from pslpy.resources import Resources
 
 SHOP = """\
 # Who buys?
@@ -62,7 +63,7 @@ def mixed(seed, nodes=12):
 
 
 def task_for(text, data):
-    request = Request(data, threads=1)
+    request = Request(data, resources=Resources(threads=1))
     return make_task(open_lesson(pslpy.parse(text)._definition, request, {}), request)
 
 
