@@ -37,13 +37,21 @@ def available_memory() -> float:
     for name in ("memory.max", "memory/memory.limit_in_bytes"):
         with suppress(ValueError, OSError):
             limits.append(int(Path("/sys/fs/cgroup", name).read_text()))
+    return min(*limits, address_space(), _own_limit("RLIMIT_DATA"))
+
+
+def address_space() -> float:
+    """A limit that mapped files count against too."""
+    return _own_limit("RLIMIT_AS")
+
+
+def _own_limit(name: str) -> float:
     with suppress(ImportError):
         import resource
 
-        for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA):
-            if (own := resource.getrlimit(kind)[0]) != resource.RLIM_INFINITY:
-                limits.append(own)
-    return min(limits)
+        if (own := resource.getrlimit(getattr(resource, name))[0]) != resource.RLIM_INFINITY:
+            return own
+    return float("inf")
 
 
 @dataclass(frozen=True)

@@ -1,27 +1,189 @@
-"""Holds large arrays: in memory while the limit allows, and beyond that in mapped files."""
+"""Holds large arrays: in memory while the limit allows, and beyond that in mapped files.
 
+The files have no name, so they vanish with the process however it ends. Pages of a file count as
+the process's memory once touched, so a thread hands them back whenever the limit comes near.
+"""
+
+import mmap
+import os
+import shutil
+import tempfile
+import threading
+import time
+import weakref
+from contextlib import suppress
+from functools import cache
+from math import ceil, inf, prod
 from typing import Any, TypeVar
 
 import numpy as np
 
+from pslpy.arrays import is_repeated
+from pslpy.errors import PSLError
+
 Kept = TypeVar("Kept", bound=np.ndarray)
+
+_SMALLEST = 1 << 16  # bytes; a smaller array always stays
+_UNMEASURED = 0.02  # of the limit; a job that holds less is not worth measuring the process for
+# Shares of the limit. Arrays that are only read leave first, and the rest is for temporaries.
+_SHELF_SHARE, _WORK_SHARE, _RESIDENT_SHARE = 0.35, 0.55, 0.8
+_FILE_BYTES = 1 << 28
+_ALIGNMENT = mmap.ALLOCATIONGRANULARITY
+_WATCH_SECONDS, _FASTEST_GROWTH = 0.002, 5e10  # bytes a second
+_DISK_FIX = "free some space, or set TMPDIR to a folder on a larger disk"
+
+
+def scratch_folder() -> str:
+    """Where large temporary files go. /tmp is often held in memory, and /var/tmp is not."""
+    usual = "TMPDIR" not in os.environ and os.access("/var/tmp", os.W_OK)
+    return "/var/tmp" if usual else tempfile.gettempdir()
+
+
+def free_disk() -> int:
+    return shutil.disk_usage(scratch_folder()).free
 
 
 class Room:
-    def __init__(self, limit: float = np.inf) -> None:
+    """`limit` is in bytes, for the whole process."""
+
+    def __init__(self, limit: float = inf) -> None:
         self.limit = limit
+        self.spilled = 0  # bytes, so far
+        self._asked = 0
+        self._lock = threading.RLock()
+        self._shelves, self._benches = _Files(), _Files()
+        self._watched = False
+
+    def __reduce__(self) -> tuple:
+        return Room, (self.limit,)
 
     def zeros(self, shape: int | tuple[int, ...], dtype: Any = np.float64) -> Any:
         """An array to work in."""
-        return np.zeros(shape, dtype)
+        shape = shape if isinstance(shape, tuple) else (shape,)
+        size = prod(shape) * np.dtype(dtype).itemsize
+        if not self._fits(size, _WORK_SHARE):
+            return self._place(self._benches, shape, np.dtype(dtype), None)
+        array = np.zeros(shape, dtype)
+        if size >= _SMALLEST and self._asked > _SHELF_SHARE * self.limit:
+            array.fill(0)  # untouched pages would be missed by the next measurement
+        return array
 
     def keep(self, array: Kept) -> Kept:
         """An array to work in: this one, or its copy in a file."""
-        return array
+        return self._hold(array, self._benches, _WORK_SHARE)
 
     def shelve(self, array: Kept) -> Kept:
         """The same for an array that is only read, and so is the first to leave memory."""
-        return array
+        return self._hold(array, self._shelves, _SHELF_SHARE)
+
+    def _hold(self, array: Kept, files: "_Files", share: float) -> Kept:
+        if is_repeated(array) or _is_mapped(array) or self._fits(array.nbytes, share):
+            return array
+        return self._place(files, array.shape, array.dtype, np.ascontiguousarray(array))
+
+    def _fits(self, size: int, share: float) -> bool:
+        if size < _SMALLEST:
+            return True
+        self._asked += size
+        if self._asked <= _UNMEASURED * self.limit:
+            return True
+        used = _process(os.getpid()).memory_info()
+        return used.rss - getattr(used, "shared", 0) + size <= share * self.limit
+
+    def _place(self, files: "_Files", shape: tuple, dtype: np.dtype, content: Any) -> Any:
+        with self._lock:
+            if not self._watched:
+                self._watched = True
+                threading.Thread(target=_watch, args=(weakref.ref(self),), daemon=True).start()
+            size = prod(shape) * dtype.itemsize
+            self.spilled += size
+            try:
+                return np.ndarray(shape, dtype, files.take(size, content))
+            except OSError as error:
+                cause = f"cannot hold {self.spilled / 1e9:,.1f} GB that do not fit in memory"
+                raise PSLError(
+                    f"{cause}: {error.strerror}", place=scratch_folder(), fix=_DISK_FIX
+                ) from None
+
+    def _relieve(self) -> float:
+        """Returns the seconds for which the process is now safe from the limit."""
+        for files in (self._shelves, self._benches):
+            spare = _RESIDENT_SHARE * self.limit - _process(os.getpid()).memory_info().rss
+            if spare > 0:
+                return spare / _FASTEST_GROWTH
+            files.release()
+        return 0.0
+
+
+class _File:
+    """Arrays are cut from it in turn. It closes when the last of them is gone."""
+
+    def __init__(self, size: int) -> None:
+        self.file = tempfile.TemporaryFile(prefix="pslpy-", dir=scratch_folder())  # noqa: SIM115
+        weakref.finalize(self, self.file.close)
+        self.file.truncate(size)
+        self.map, self.used = mmap.mmap(self.file.fileno(), size), 0
+
+    def cut(self, size: int, content: np.ndarray | None) -> np.ndarray:
+        """Space is claimed now: on a full disk, a write to the map would kill the process."""
+        start = self.used
+        self.used += _padded(size)
+        if content is not None:
+            self.file.seek(start)
+            self.file.write(content.data)
+            self.file.flush()
+        elif hasattr(os, "posix_fallocate"):
+            os.posix_fallocate(self.file.fileno(), start, size)
+        piece = np.frombuffer(self.map, np.uint8, size, start)
+        weakref.finalize(piece, self._free, os.getpid(), start, _padded(size)).atexit = False
+        return piece
+
+    def _free(self, owner: int, start: int, size: int) -> None:
+        if os.getpid() == owner:  # a forked child shares the file
+            with suppress(AttributeError, OSError):  # not every system can; closing frees it too
+                self.map.madvise(mmap.MADV_REMOVE, start, size)
+
+
+class _Files:
+    def __init__(self) -> None:
+        self._all: list[weakref.ref[_File]] = []
+
+    def take(self, size: int, content: np.ndarray | None) -> np.ndarray:
+        last = self._all[-1]() if self._all else None
+        if last is None or last.used + size > len(last.map):
+            last = _File(max(_FILE_BYTES, _padded(size)))
+            self._all = [*(file for file in self._all if file()), weakref.ref(last)]
+        return last.cut(size, content)
+
+    def release(self) -> None:
+        """The system keeps the pages, or writes them out, and maps them again at the next touch."""
+        for reference in self._all:
+            if file := reference():
+                file.map.madvise(mmap.MADV_DONTNEED)
+
+
+def _watch(reference: weakref.ref[Room]) -> None:
+    while room := reference():
+        safe = room._relieve()
+        del room
+        time.sleep(min(safe + _WATCH_SECONDS, 1.0))
+
+
+def _padded(size: int) -> int:
+    return ceil(size / _ALIGNMENT) * _ALIGNMENT
+
+
+def _is_mapped(array: Any) -> bool:
+    while isinstance(array, np.ndarray):
+        array = array.base
+    return isinstance(array, memoryview) and isinstance(array.obj, mmap.mmap)
+
+
+@cache
+def _process(pid: int) -> Any:
+    import psutil
+
+    return psutil.Process(pid)
 
 
 BOUNDLESS = Room()

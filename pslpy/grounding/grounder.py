@@ -1,5 +1,6 @@
 """Grounds every rule of a model, on all threads, into one program."""
 
+import weakref
 from collections.abc import Callable, Collection, Iterator
 from functools import partial
 from itertools import count
@@ -7,7 +8,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from pslpy.arrays import Ints
+from pslpy.arrays import Ints, is_repeated
 from pslpy.data.keys import group_rows
 from pslpy.grounding.columns import fold_columns
 from pslpy.grounding.computed import coefficients_of
@@ -20,6 +21,7 @@ from pslpy.grounding.shards import Shard, shards_of, stacked
 from pslpy.grounding.sums import ground_sum, has_sum
 from pslpy.language.model import Operation, Rule
 from pslpy.progress import Progress, quiet
+from pslpy.room import Room
 
 Kept = TypeVar("Kept")
 _SOLVER_BYTES = 16  # for each potential, beside its block
@@ -37,8 +39,26 @@ def ground(
 ) -> GroundProgram:
     """The program, in which the rules in `skip` have no groundings."""
     only = [index for index in range(len(database.model.rules)) if index not in skip]
-    parts = ground_parts(database, lambda part: part, Allowance(), progress, only=only)
+    allowance = Allowance(database.store.resources, spills=True)
+    parts = ground_parts(database, shelver(database.store.room), allowance, progress, only=only)
     return assemble(database, parts)
+
+
+def shelver(room: Room) -> Callable[[Part], Part]:
+    """A function that hands a part's arrays to `room`, each once: rules may share them."""
+    copies: dict[int, np.ndarray] = {}
+
+    def shelved(array: np.ndarray) -> np.ndarray:
+        if (copy := copies.get(id(array))) is None and (copy := room.shelve(array)) is not array:
+            copies[id(array)] = copy
+            weakref.finalize(array, copies.pop, id(array), None)
+        return copy
+
+    def keep(part: Part) -> Part:
+        arrays: tuple[np.ndarray, ...] = part.block[1:]
+        return Part(Block._make([part.block.rule, *map(shelved, arrays)]), shelved(part.keys))
+
+    return keep
 
 
 def is_live(database: Database, rule: Rule) -> bool:
@@ -51,7 +71,8 @@ def is_live(database: Database, rule: Rule) -> bool:
 
 def bytes_needed(block: Block) -> int:
     """To hold this block and to solve it."""
-    held = block.variables.nbytes + block.coefficients.nbytes + block.constants.nbytes
+    arrays = block.variables, block.coefficients, block.constants
+    held = sum(array.nbytes for array in arrays if not is_repeated(array))
     return held + _SOLVER_BYTES * block.size
 
 
@@ -99,12 +120,23 @@ def assemble(database: Database, parts: list[Part]) -> GroundProgram:
         if not rule.per:
             blocks += [part.block for part in own]
             continue
-        used = [np.empty((len(rule.per), 0), np.int32), *(part.keys for part in own)]
-        keys[index], slots = group_rows(np.concatenate(used, axis=1))
-        ends = np.cumsum([part.block.size for part in own], dtype=int)
-        pieces = np.split(slots.astype(np.int32), ends)
-        blocks += [part.block._replace(slots=s) for part, s in zip(own, pieces, strict=False)]
+        keys[index], slots = _number_keys(len(rule.per), own, database.store.room)
+        blocks += [part.block._replace(slots=s) for part, s in zip(own, slots, strict=True)]
     return GroundProgram(database, tuple(blocks), keys, tuple(broken))
+
+
+def _number_keys(width: int, parts: list[Part], room: Room) -> tuple[Ints, list[Ints]]:
+    """The distinct keys of `parts`, and each row's place among them. Works a part at a time."""
+    distinct, places = [np.empty((width, 0), np.int32)], []
+    for part in parts:
+        own, rows = group_rows(part.keys)
+        distinct.append(own)
+        places.append(room.keep(rows.astype(np.int32)))
+    keys, slots = group_rows(np.concatenate(distinct, axis=1))
+    starts = np.cumsum([own.shape[1] for own in distinct])
+    for start, rows in zip(starts, places, strict=False):
+        rows[:] = slots[start:].take(rows)
+    return keys, places
 
 
 class _Batch(NamedTuple):

@@ -70,13 +70,13 @@ def test_cardinality_of_a_filtered_closed_sum(condition):
 
 @pytest.mark.parametrize("condition", FILTERS)
 def test_cardinalities_are_counted_without_listing_the_pairs(condition, monkeypatch):
-    monkeypatch.setattr(limits, "memory_limit", lambda: 1e7)
+    monkeypatch.setattr(limits, "capacity", lambda *_, **__: 1e7)
     model, data = counting_model(condition, 3000, [(n, n // 2) for n in range(3000)])
     assert model.ground(data).potentials == 3000
 
 
 def test_a_cross_product_that_cannot_fit_is_refused_by_its_rule(monkeypatch):
-    monkeypatch.setattr(limits, "memory_limit", lambda: 1e7)
+    monkeypatch.setattr(limits, "capacity", lambda *_, **__: 1e7)
     text = "1: !Buy(A)\n1: Buy(A) & Buy(B) -> !Buy(C) ^2"
     with pytest.raises(pslpy.PSLError, match=r"<model>:2:1: this is too large to ground"):
         ground(text, {"Buy.targets": [(n,) for n in range(5000)]})
@@ -114,7 +114,7 @@ def test_rules_share_no_join_that_is_larger_than_their_own(monkeypatch):
 
 
 def test_an_observed_sum_is_added_up_once(monkeypatch):
-    monkeypatch.setattr(limits, "memory_limit", lambda: 1e7)
+    monkeypatch.setattr(limits, "capacity", lambda *_, **__: 1e7)
     data = {"Ad": [(n, n % 4 / 4) for n in range(4000)], "Buy.targets": [(n,) for n in range(4000)]}
     result = pslpy.parse("1: Ad(+A) / |A| = Buy(P) ^2").infer(data)
     np.testing.assert_allclose(result["Buy"]["value"], 0.375, atol=1e-3)

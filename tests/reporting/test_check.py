@@ -42,7 +42,7 @@ def test_every_fault_of_the_data_at_once():
 
 
 def test_a_grounding_that_cannot_fit(monkeypatch):
-    monkeypatch.setattr("pslpy.grounding.limits.memory_limit", lambda: 2e6)
+    monkeypatch.setattr("pslpy.grounding.limits.capacity", lambda *_, **__: 2e6)
     model = pslpy.parse("1: !Buy(A)\n1: Buy(A) & Buy(B) -> Buy('0')")
     check = model.check({"Buy.targets": list(range(600))})
     assert [(f.place, "too large" in f.cause) for f in check.faults] == [("<model>:2:1", True)]
