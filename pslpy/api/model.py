@@ -159,20 +159,24 @@ class Model:
         """A model whose weights fit the truth in `data`, also saved as `output` if given."""
         from pslpy.api.learned import model_path, with_infer_rules, write_report
         from pslpy.api.learning import Request, learn, learning_definition
+        from pslpy.learning.checkpoints import checkpoints_for
 
         path = None if output is None else model_path(output)
         seed, chosen = whole_number("seed", seed, 0), choose_resources(**resources)
         before = learning_definition(self._saved)
-        request = Request(data, validation, method, functions, seed, chosen, progress, path)
-        if self.costs or providers is not None:
-            from pslpy.api.policies import learn_with_costs
+        with checkpoints_for(path) as checkpoints:
+            request = Request(
+                data, validation, method, functions, seed, chosen, progress, path, checkpoints
+            )
+            if self.costs or providers is not None:
+                from pslpy.api.policies import learn_with_costs
 
-            after = learn_with_costs(before, request, providers)
-        else:
-            after = learn(before, request)
-        learned = Model(with_infer_rules(after), saved=after)
-        if path and after.learning and not after.learning.failed:
-            learned.save(path)
+                after = learn_with_costs(before, request, providers)
+            else:
+                after = learn(before, request)
+            learned = Model(with_infer_rules(after), saved=after)
+            if path and after.learning and not after.learning.failed:
+                learned.save(path)
         if report is not None:
             write_report(report, before, after)
         return learned
