@@ -18,4 +18,5 @@ def first_metric(loaded: Loaded, database: Database) -> Metric:
         database.model.predicates[key].name,
         1.0 if higher_is_better(first.name) else -1.0,
         lambda values: score(scorer.scored(key, values), [first])[first.name],
+        f"{key}: {first.name}{dict(first.options)}",
     )

@@ -26,6 +26,7 @@ from pslpy.inference.settings import METHODS, Admm
 from pslpy.language.model import Mode
 from pslpy.language.source import Source
 from pslpy.learning import course
+from pslpy.learning.checkpoints import NO_CHECKPOINTS, Checkpoints, identity_of
 from pslpy.learning.labels import checked_truth
 from pslpy.learning.outcome import Fit
 from pslpy.learning.settings import LEARNERS, SUPERVISED, THROUGH_LATENTS, Amortize, Dcd, Latent
@@ -50,6 +51,7 @@ class Request:
     resources: Resources | None = None
     progress: Progress = quiet
     output: Path | None = None
+    checkpoints: Checkpoints = NO_CHECKPOINTS
 
     def load(self, definition: Definition, data: Any, phase: str) -> Loaded:
         loaded = definition.load(data, self.resources, phase, functions=self.functions)
@@ -184,6 +186,7 @@ def _fit(
     with timed(seconds, "ground"):
         task = make_task(lesson, request)
         validation = held_out_judge(definition, lesson, task, request)
+    request.checkpoints.stage(_identity(lesson, task, validation))
     problem, threads = task.problem, task.judge.threads
     program, mode = problem.program, lesson.database.model.modes.get("infer")
     added = _by_weight(problem, [rule.span.source in lesson.surrogate for rule in program.rules])
@@ -197,6 +200,7 @@ def _fit(
             else Admm(),
             validation=validation,
             progress=request.progress,
+            checkpoints=request.checkpoints,
         )
     weights = problem.by_rule(vector)
     plain = {
@@ -205,6 +209,18 @@ def _fit(
         if not (rule.hard or rule.per)
     }
     return Fit(plain, weight_tables(program, weights, definition.tables), learning)
+
+
+def _identity(lesson: Lesson, task: Task, validation: Judge | None) -> tuple:
+    """All that decides the learned weights."""
+    judges = [judge for judge in (task.judge, validation) if judge]
+    return (
+        lesson.settings,
+        task.seed,
+        [(identity_of(judge.problem.program.database), judge.metric.spelling) for judge in judges],
+        [judge.convert(task.start) for judge in judges],
+        list(task.problem.program.keys.values()),
+    )
 
 
 def _extended(loaded: Loaded, sources: tuple[Source, ...]) -> Loaded:

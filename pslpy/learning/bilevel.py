@@ -48,11 +48,11 @@ def bilevel(task: Task, settings: Bilevel) -> Iterator[Round]:
     steps, tilted = Steps(task, settings.step, _REACH, rescale=True), Tilted(task)
     first, second = (chain.values for chain in tilted.chains)
     labelled, slopes = np.flatnonzero(task.labelled), np.zeros(len(task.truth))
-    truth, origin = task.truth[labelled], steps.weights + steps.reach
+    truth, origin = task.truth[labelled], task.first_weights() + steps.reach
     spread = _LINEAR_SPREAD if task.cornered else _SQUARED_SPREAD
     own = task.learnable
     prior = settings.regularization / np.sqrt(task.table_sizes[own])
-    tilt = spread * task.scale
+    tilt = float(task.recalled.get("tilt", spread * task.scale))
     tilted.gradient(steps.weights, slopes, tilt, _FIRST_ITERATIONS)
     while True:
         total, slopes[labelled] = loss((first[labelled] + second[labelled]) / 2, truth)
@@ -68,4 +68,4 @@ def bilevel(task: Task, settings: Bilevel) -> Iterator[Round]:
         total += float((prior * np.square(ratios)).sum()) / 2
         steps.take(gradient)
         iterations = sum(chain.iterations for chain in tilted.chains)
-        yield Round(steps.mean, total / len(labelled), iterations)
+        yield steps.round(total / len(labelled), iterations, tilt=tilt)

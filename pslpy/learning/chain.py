@@ -24,6 +24,7 @@ _LEAST_STEP = 0.02  # of the typical weight, since a weight may reach 0
 _DRIFT = 2.0  # the factor by which a weight may leave its step behind
 _REFIT_ROUNDS = 5
 _MOST_ITERATIONS = 2000
+_CAUGHT_UP = 1e-4
 _WORTH_A_THREAD = 50_000  # potentials
 
 
@@ -46,6 +47,7 @@ class Chain:
         self._add_lone = add_penalties.bind((part, values, self._sums) for part in lone)
         self._add_tied = add_penalties.bind((part, values, self._sums) for part in tied)
         self._fitted, self._rounds = self._weights, 0
+        self._behind = bool(task.recalled)  # a checkpoint holds no chains
 
     @staticmethod
     def free(task: Task) -> "Chain":
@@ -57,6 +59,9 @@ class Chain:
         """Iterate at these weights, or stop early once no variable moves by `precision`."""
         if not len(self.values):
             return
+        if self._behind:
+            self._behind = False
+            self.solve(weights, _CAUGHT_UP)
         self._reweigh(weights)
         calm = 0
         for left in reversed(range(iterations if self._rows else 1)):

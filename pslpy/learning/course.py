@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from itertools import islice
 from math import isfinite
 from typing import Any, NamedTuple
 
@@ -13,7 +12,8 @@ from pslpy.arrays import Floats
 from pslpy.inference.settings import Admm
 from pslpy.inference.solution import Solution, Start
 from pslpy.learning import bilevel, latent, margins, pseudolikelihood, search
-from pslpy.learning.outcome import Learning, Point, Status
+from pslpy.learning.checkpoints import NO_CHECKPOINTS, Checkpoints, State
+from pslpy.learning.outcome import Learning, Point, Status, curve_points, curve_table
 from pslpy.learning.settings import LEARNERS, Bilevel, Latent, Learner, Search
 from pslpy.learning.task import Judge, Round, Task
 from pslpy.progress import Progress, quiet
@@ -36,6 +36,7 @@ _LARGEST = 1e12  # times the typical weight
 _VANISHED = 1e-5  # of the largest at the start; a mean of iterates never quite reaches 0
 _ROUGHNESS = 0.02  # the share by which a check may misjudge the metric, and it not matter
 _DIGITS, _DISTINCT_DIGITS = 6, 2  # of a weight, and of a value
+_EXACT_POWERS = 22  # of ten, in a float
 
 
 class _Check(NamedTuple):
@@ -58,10 +59,11 @@ def learn(
     inference: Admm,
     validation: Judge | None = None,
     progress: Progress = quiet,
+    checkpoints: Checkpoints = NO_CHECKPOINTS,
 ) -> tuple[Floats, Learning]:
     """The weights to keep, which are `written` if no others are as good under `inference`."""
     progress("learning", 0.0, "")
-    course = _Course(task, validation, written, inference, progress)
+    course = _Course(task, validation, written, inference, progress, checkpoints)
     status: Status = "infeasible"
     try:
         if not course.infeasible:
@@ -89,9 +91,9 @@ def learn(
         "interrupted": f"learning was interrupted; the weights are those of round {kept.round}",
     }.get(status, "")
     refined = sum(point.objective is None for point in course.curve[1:])
-    curve, before = tuple(course.curve), course.start.training
+    scores = kept.round, course.start.training, kept.training
     return kept.weights, Learning(
-        method, status, metric, curve, kept.round, before, kept.training, message, refined
+        method, status, metric, tuple(course.curve), *scores, message, refined, course.resumed
     )
 
 
@@ -103,9 +105,11 @@ class _Course:
         written: Floats,
         inference: Admm,
         progress: Progress,
+        checkpoints: Checkpoints,
     ) -> None:
         self._task, self._validation, self._inference = task, validation, inference
         self._began, self._progress = time.perf_counter(), progress
+        self._checkpoints, self.resumed = checkpoints, 0
         training, solution = task.judge(written, inference)
         self.infeasible = solution.status == "infeasible"
         self._warm: Start = solution.restart
@@ -115,27 +119,60 @@ class _Course:
         self._checks: list[_Check] = []
 
     def follow(self, task: Task, settings: Learner, phase: str) -> Status:
-        """Run one learner. A later one's objective is another, and is left off the curve."""
-        due, shown, checks = float(_FIRST_CHECK), self.start.training, []
+        """Run one learner, or what a killed run left of it."""
+        stage, first, earlier = self._checkpoints.stage(phase), len(self.curve), len(self._checks)
+
+        def state(**own: Any) -> State:
+            checks = self._checks[earlier:]
+            return {
+                "curve": curve_table(self.curve[first:]),
+                "checks": [(c.merit, c.round, c.training, c.objective) for c in checks],
+                **{f"check.{at}": check.weights for at, check in enumerate(checks)},
+                **own,
+            }
+
+        def offer(own: State) -> None:
+            stage.offer(lambda: state(**own))
+
+        if stage.saved:
+            self._recall(stage.saved)
+            if "status" in stage.saved:
+                return stage.saved["status"].item()
+            task = replace(task, recalled=stage.saved)
+        status = self._run(task, settings, phase, self.curve[first - 1].round, offer)
+        stage.finish(lambda: state(status=status))
+        return status
+
+    def _recall(self, saved: State) -> None:
+        self.curve += curve_points(saved["curve"])
+        for at, (merit, number, *scores) in enumerate(saved["checks"].tolist()):
+            self._checks.append(_Check(merit, int(number), saved[f"check.{at}"], *scores))
+        self.resumed = self.curve[-1].round
+        self._began = time.perf_counter() - self.curve[-1].seconds
+
+    def _run(
+        self, task: Task, settings: Learner, phase: str, after: int, offer: Callable[[State], None]
+    ) -> Status:
+        """A learner that comes `after` some rounds has another objective, left off the curve."""
         done, rounds = self.curve[-1], ROUNDS[name_of(settings)](task, settings)
+        checks = [check for check in self._checks if check.round > after]
         vanished = _VANISHED * task.first_weights()[task.learnable].max() / task.scale
-        for number, (weights, objective, iterations) in enumerate(
-            islice(rounds, settings.rounds), 1
-        ):
+        numbers = range(done.round - after + 1, settings.rounds + 1)
+        for number, (weights, objective, iterations, state) in zip(numbers, rounds, strict=False):
             largest = weights[task.learnable].max() / task.scale
             if not (isfinite(objective) and largest < _LARGEST):
                 return "diverged"
-            seconds, plotted = time.perf_counter() - self._began, None if done.round else objective
-            self.curve.append(
-                Point(done.round + number, done.iterations + iterations, seconds, plotted)
-            )
-            if number >= due or number == settings.rounds:
+            seconds, plotted = time.perf_counter() - self._began, None if after else objective
+            self.curve.append(Point(after + number, done.iterations + iterations, seconds, plotted))
+            due = (checks[-1].round - after) * _CHECK_GROWTH if checks else _FIRST_CHECK
+            if number >= min(due, settings.rounds):
                 if largest < vanished:
                     return "converged" if self._improved() else "diverged"
                 checks.append(self._check(weights, objective))
-                due, shown = number * _CHECK_GROWTH, checks[-1].training
                 if self._stalled(checks, settings):
                     return "converged"
+            offer(state)
+            shown = (checks or [self.start])[-1].training
             note = f"round {number}, {task.judge.metric.name} {shown:.4f}"
             self._progress(phase, number / settings.rounds, note)
         return "round_limit"
@@ -215,4 +252,11 @@ class _Course:
 
 def _rounded(weights: Floats) -> Floats:
     """To a few significant digits, as they will be written."""
-    return np.strings.mod(f"%.{_DIGITS}g", weights).astype(float)
+    places = _DIGITS - 1 - np.floor(np.log10(np.abs(weights), where=weights != 0, out=0 * weights))
+    exact = np.abs(places) <= _EXACT_POWERS
+    powers = 10.0 ** np.where(exact, np.abs(places), 0)
+    rounded = np.where(
+        places > 0, np.rint(weights * powers) / powers, np.rint(weights / powers) * powers
+    )
+    rounded[~exact] = np.strings.mod(f"%.{_DIGITS}g", weights[~exact]).astype(float)
+    return rounded

@@ -66,7 +66,7 @@ class _Pair:
             self._task, self.steps.weights, clamped - free, self._regularization
         )
         self.steps.take(gradient)
-        return Round(self.steps.mean, objective, self.clamped.iterations + self.free.iterations)
+        return self.steps.round(objective, self.clamped.iterations + self.free.iterations)
 
 
 def contrast(

@@ -28,7 +28,7 @@ def perceptron(task: Task, settings: Perceptron) -> Iterator[Round]:
             task, steps.weights, truth.penalties() - rival.penalties(), 0
         )
         steps.take(gradient if task.anchored else _centred(task, steps.weights, gradient))
-        yield Round(steps.mean, objective, truth.iterations + rival.iterations)
+        yield steps.round(objective, truth.iterations + rival.iterations)
 
 
 def _centred(task: Task, weights: Floats, gradient: Floats) -> Floats:
@@ -57,7 +57,7 @@ def max_margin(task: Task, settings: MaxMargin) -> Iterator[Round]:
         objective, gradient = contrast(task, steps.weights, excess, settings.regularization)
         objective += float((reward * (rival.values - labels)).sum() / task.labelled.sum())
         steps.take(gradient)
-        yield Round(steps.mean, objective, truth.iterations + rival.iterations)
+        yield steps.round(objective, truth.iterations + rival.iterations)
 
 
 def energy(task: Task, settings: Energy) -> Iterator[Round]:
@@ -65,10 +65,11 @@ def energy(task: Task, settings: Energy) -> Iterator[Round]:
     truth, weights, own = Clamped(task), task.first_weights(), task.learnable
     weights[own] += _REACH * task.scale * (weights[own] == 0)
     total = weights[own].sum()
+    weights[:] = task.recalled.get("weights", weights)
     while True:
         truth.advance(weights, _ITERATIONS, _PRECISION)
         gradient = truth.penalties()[own] / task.counts[own]
         objective = float((weights[own] * gradient).sum() / total)
         weights[own] *= np.exp(-settings.step * (gradient - gradient.min()) / (gradient.max() or 1))
         weights[own] *= total / weights[own].sum()
-        yield Round(weights, objective, truth.iterations)
+        yield Round(weights, objective, truth.iterations, {"weights": weights})

@@ -68,7 +68,7 @@ def pseudolikelihood(task: Task, settings: Pseudolikelihood) -> Iterator[Round]:
         pull = settings.regularization * steps.weights * task.learnable
         total += float((pull * steps.weights).sum()) / 2
         steps.take(gradient + pull)
-        yield Round(steps.mean, total / len(conditionals.draws.table), latent.iterations)
+        yield steps.round(total / len(conditionals.draws.table), latent.iterations)
 
 
 def _draw(task: Task, samples: int) -> Draws:

@@ -1,6 +1,7 @@
 """Tries random changes to the weights, and keeps those that improve the metric itself."""
 
 from collections.abc import Iterator
+from itertools import count
 
 import numpy as np
 
@@ -13,13 +14,15 @@ _RULES_CHANGED = 3  # in a trial, on average
 
 def search(task: Task, settings: Search) -> Iterator[Round]:
     """Each trial scales a few rules. A `per` rule's table is scaled as a whole."""
-    random, own, sign = np.random.default_rng(task.seed), task.learnable, task.judge.metric.sign
+    own, sign = task.learnable, task.judge.metric.sign
+    done = int(task.recalled.get("trials", 0))
+    random = np.random.default_rng([task.seed, done])
     sizes = np.diff(task.problem.offsets)
     rules, rule_of = np.unique(np.repeat(np.arange(len(sizes)), sizes)[own], return_inverse=True)
-    best, reach = task.first_weights(), _REACH * task.scale
+    best, reach = task.recalled.get("best", task.first_weights()), _REACH * task.scale
     record, solution = task.judge(best)
     iterations, total, move, won = solution.iterations, best[own].sum(), np.zeros(len(rules)), False
-    while True:
+    for trials in count(done + 1):
         if not won:  # else go on in the direction that helped
             chosen = random.random(len(rules)) < _RULES_CHANGED / (len(rules) + _RULES_CHANGED)
             chosen[random.integers(len(rules))] = True
@@ -34,4 +37,4 @@ def search(task: Task, settings: Search) -> Iterator[Round]:
             iterations, won = iterations + tried.iterations, sign * score > sign * record
             if sign * score >= sign * record:
                 best, record, solution = trial, score, tried
-        yield Round(best, -sign * record, iterations)
+        yield Round(best, -sign * record, iterations, {"best": best, "trials": trials})

@@ -4,7 +4,7 @@ import numpy as np
 
 from pslpy.arrays import Floats
 from pslpy.learning.states import interchangeable_states
-from pslpy.learning.task import Task
+from pslpy.learning.task import Round, Task
 
 _MEMORY = 0.92
 _HALF_LIFE = 20  # rounds; the steps shrink with the square root of time from about here
@@ -28,6 +28,16 @@ class Steps:
         self.states = list(interchangeable_states(task)) if task.resumed is None else []
         # Inference ignores the scale of the weights, so nothing else would hold it.
         self._total = self.weights[self._own].sum() if rescale and not task.anchored else None
+        if saved := task.recalled:
+            self.weights[:], self.mean[:] = saved["weights"], saved["mean"]
+            self._first[:], self._second[:] = saved["first"], saved["second"]
+            self._taken = int(saved["taken"])
+
+    def round(self, objective: float, iterations: int, **more: float) -> Round:
+        """The outcome of the last step. `more` is the learner's own state."""
+        state = {"weights": self.weights, "mean": self.mean, "taken": self._taken, **more}
+        moments = {"first": self._first, "second": self._second}
+        return Round(self.mean, objective, iterations, state | moments)
 
     def take(self, gradient: Floats) -> None:
         self._taken += 1

@@ -1,8 +1,9 @@
 """What every learner is given, and what it gives back in each round."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+from types import MappingProxyType
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from pslpy.inference.problem import Problem
 from pslpy.inference.rewards import linear_rewards
 from pslpy.inference.settings import Admm
 from pslpy.inference.solution import Solution, Start
+from pslpy.learning.checkpoints import State
 
 _JITTER, _REVIVAL = 0.1, 0.5
 _ROUGH = Admm(tolerance=1e-3, max_iterations=500)
@@ -23,6 +25,7 @@ class Round(NamedTuple):
     weights: Floats  # those that the learner would return now; it may change them later
     objective: float
     iterations: int  # of ADMM, so far
+    state: State = MappingProxyType({})  # what it needs, as `Task.recalled`, to go on from here
 
 
 class Metric(NamedTuple):
@@ -30,6 +33,7 @@ class Metric(NamedTuple):
     predicate: str
     sign: float  # 1 if higher is better, else -1
     of: Callable[[Floats], float]  # of the variables' values
+    spelling: str = ""  # with its options
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +65,7 @@ class Task:
     seed: int = 0
     team: Team = Team()  # noqa: RUF009
     resumed: Floats | None = None  # weights that an earlier learner reached
+    recalled: State = field(default_factory=dict)  # this learner's state, from a checkpoint
 
     @property
     def problem(self) -> Problem:
