@@ -2,9 +2,14 @@
 
 import re
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 
-_CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+# Controls but tab and line feed; marks that break or reorder a line; halves of surrogate pairs.
+_UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_COMPARED_CHARACTERS = 100  # of each name, for a suggestion: the work grows with their square
+_hushed = ContextVar("hushed", default=False)
 
 
 class PSLError(Exception):
@@ -36,6 +41,10 @@ class ManyFaultsError(PSLError):
     def faults(self) -> tuple[PSLError, ...]:
         return self._faults
 
+    def __reduce__(self) -> tuple:
+        """So that it can come back from another process."""
+        return type(self), (self._faults,)
+
     def __str__(self) -> str:
         return "\n\n".join(map(str, self._faults))
 
@@ -56,20 +65,35 @@ def raise_any(errors: Iterable[PSLError]) -> None:
 
 
 def warn(message: str, kind: type[PSLWarning] = PSLWarning) -> None:
-    warnings.warn(printable(message), kind, stacklevel=2)
+    if not _hushed.get():
+        warnings.warn(printable(message), kind, stacklevel=2)
+
+
+@contextmanager
+def hushed() -> Iterator[None]:
+    """Drop this thread's warnings. A filter of `warnings` would drop those of every thread."""
+    before = _hushed.set(True)
+    try:
+        yield
+    finally:
+        _hushed.reset(before)
 
 
 def printable(text: str) -> str:
     """Spell out control characters, so that users' text cannot drive their terminal."""
-    return _CONTROL_CHARACTERS.sub(lambda found: f"\\x{ord(found[0]):02x}", text)
+    return _UNPRINTABLE.sub(lambda found: _spelt_out(ord(found[0])), text)
+
+
+def _spelt_out(code: int) -> str:
+    return f"\\x{code:02x}" if code < 256 else f"\\u{code:04x}"
 
 
 def suggest(word: str, known: Iterable[str]) -> str:
     """A fix for a misspelt `word`: the nearest known name, or else the choices."""
     from difflib import get_close_matches
 
-    spellings = {name.lower(): name for name in known}
-    if nearest := get_close_matches(word.lower(), spellings, n=1):
+    spellings = {name[:_COMPARED_CHARACTERS].lower(): name for name in known}
+    if nearest := get_close_matches(word[:_COMPARED_CHARACTERS].lower(), spellings, n=1):
         return f"did you mean {spellings[nearest[0]]}?"
     names = sorted(spellings.values())
     return f"choose from {', '.join(names[:20])}{', ...' * (len(names) > 20)}" if names else ""

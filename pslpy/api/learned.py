@@ -11,14 +11,18 @@ from pslpy.api.definition import Definition, check, is_config
 from pslpy.arrays import Floats
 from pslpy.errors import PSLError
 from pslpy.language.model import CheckedModel, Rule
+from pslpy.language.modes import mode_error
 from pslpy.language.source import Source
 from pslpy.learning.outcome import Fit
 from pslpy.learning.saving import reweighted
+from pslpy.learning.settings import Amortize, Dcd
 from pslpy.learning.slots import table_of
 from pslpy.learning.tables import Tables, owners, rule_name
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_SEARCH = Source("<learned>", "infer rgs\n")
 
 
 def with_sources(definition: Definition, sources: tuple[Source, ...]) -> Definition:
@@ -34,13 +38,25 @@ def with_fit(definition: Definition, model: CheckedModel, fit: Fit) -> Definitio
     return replace(learned, tables=_renewed(definition.tables, fit.tables), learning=learning)
 
 
+def suited_to(definition: Definition, learner: object) -> Definition:
+    """What `dcd` and `amortize` learn suits search alone, so the learned model asks for it."""
+    if definition.checked.searched or not isinstance(learner, Dcd | Amortize):
+        return definition
+    if mode := definition.checked.modes.get("infer"):
+        cause = f"{type(learner).__name__.lower()} learns for rgs, and cannot serve {mode.name}"
+        raise mode_error(mode, cause, "write `infer rgs`, or choose another learner")
+    return with_sources(definition, (*definition.sources, _SEARCH))
+
+
 def with_infer_rules(learned: Definition) -> Definition:
     """After learning, a config's inference adds rules of its own, or has only those."""
     config = learned.config
     if not config or not (config.own_sources("infer") or config.clears_rules):
         return learned
-    kept = () if config.clears_rules else learned.sources
-    return with_sources(learned, (*kept, *config.own_sources("infer")))
+    kept, own = () if config.clears_rules else learned.sources, config.own_sources("infer")
+    if _SEARCH in kept and "infer" in check(config.sources("infer"), config.predicates).modes:
+        kept = tuple(source for source in kept if source != _SEARCH)
+    return with_sources(learned, (*kept, *own))
 
 
 def model_path(path: Any) -> Path:

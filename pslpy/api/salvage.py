@@ -2,7 +2,6 @@
 
 import os
 import re
-import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -11,7 +10,8 @@ from typing import Any, Unpack
 from pslpy.api.definition import define, is_config
 from pslpy.api.model import Model, load
 from pslpy.data.java_config import read_config
-from pslpy.errors import PSLError, PSLWarning
+from pslpy.errors import PSLError, hushed
+from pslpy.language.check import MAX_REPORTS
 from pslpy.language.source import Source, Span, read_source
 from pslpy.language.statements import Unreadable, parse_statements
 from pslpy.progress import Progress
@@ -29,8 +29,9 @@ def check_file(
     try:
         model = load(path)
     except PSLError as error:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", PSLWarning)  # they would be about a part of the model
+        if len(error.faults) > MAX_REPORTS:  # reading stopped, so more of the text may be faulty
+            return Check(error.faults)
+        with hushed():  # warnings would be about a part of the model
             rest = _sound_part(Path(path), error.faults)
             more = rest.check(data, progress=progress, **resources).faults if rest else ()
         # A fault with no place, such as that nothing is inferred, may come of what was left out.
@@ -49,23 +50,24 @@ def _sound_part(path: Path, faults: Sequence[PSLError]) -> Model | None:
 
 def _blanked(source: Source, faults: Sequence[PSLError]) -> Source:
     """The source with spaces for its faulty rules, so that the others keep their places."""
-    text, end = "", 0
+    pieces, end, places = [], 0, _places_in(source, faults)
     for statement in parse_statements(source):
         if isinstance(statement, Unreadable):
             if not statement.is_rule:
                 raise statement.fault
-        elif statement.kind not in _DISPENSABLE or not _holds_any(statement.span, faults):
+        elif statement.kind not in _DISPENSABLE or not _holds_any(statement.span, places):
             span = statement.span
-            text += re.sub(r"[^\n]", " ", source.text[end : span.start]) + span.text
+            pieces += [re.sub(r"[^\n]", " ", source.text[end : span.start]), span.text]
             end = span.end
-    return replace(source, text=text)
+    return replace(source, text="".join(pieces))
 
 
-def _holds_any(span: Span, faults: Sequence[PSLError]) -> bool:
-    after = Span(span.source, span.end, span.end)
+def _places_in(source: Source, faults: Sequence[PSLError]) -> list[tuple[int, int]]:
+    """The line and column of each of the faults that lie in this source."""
     places = (re.fullmatch(r"(?s)(.*):(\d+):(\d+)", fault.place) for fault in faults)
-    return any(
-        (span.line, span.column) <= (int(place[2]), int(place[3])) < (after.line, after.column)
-        for place in places
-        if place and Path(place[1]) == Path(span.source.name)
-    )
+    return [(int(p[2]), int(p[3])) for p in places if p and Path(p[1]) == Path(source.name)]
+
+
+def _holds_any(span: Span, places: Sequence[tuple[int, int]]) -> bool:
+    after = Span(span.source, span.end, span.end)
+    return any((span.line, span.column) <= place < (after.line, after.column) for place in places)

@@ -9,11 +9,13 @@ from typing import Any, TypeVar, get_args
 
 from pslpy.errors import PSLError, suggest
 from pslpy.language.model import Argument, Kind, Predicate
+from pslpy.language.scope import MAX_ARITY, MAX_NAME
 from pslpy.spelling import shown
 
 Part = TypeVar("Part")
 
-_LARGEST_ARITY = 1000
+_LARGEST_JSON = 256 * 2**20  # bytes; it may hold the data too
+_LARGEST_YAML = 4 * 2**20
 _COMMENT = r"(?:\#|//)[^\n]*+|/\*.*?(?:\*/|\Z)"
 _LENIENT = re.compile(
     rf"""(?P<string>"(?:[^"\\]++|\\.)*+"?|'(?:[^'\\]++|\\.)*+'?)
@@ -72,9 +74,15 @@ class Node:
 
 
 def read_document(path: Path, as_yaml: bool) -> Node:
+    limit, parse = (_LARGEST_YAML, _parse_yaml) if as_yaml else (_LARGEST_JSON, _parse_json)
     try:
-        text = path.read_text("utf-8-sig")
-        return Node(_parse_yaml(text, path) if as_yaml else _parse_json(text, path), path)
+        if (size := path.stat().st_size) <= limit:
+            with path.open(encoding="utf-8-sig") as file:
+                size = len(text := file.read(size + 1 if size else limit + 1))  # a pipe has no size
+        if size > limit:
+            cause = f"this is larger than the limit of {limit >> 20} MiB"
+            raise PSLError(cause, place=str(path), fix="put the rows in data files, and name those")
+        return Node(parse(text, path), path)
     except UnicodeDecodeError:
         raise PSLError("this is not UTF-8 text", place=str(path), fix="save it as UTF-8") from None
     except RecursionError:
@@ -108,20 +116,9 @@ def _strict_token(found: re.Match[str]) -> str:
 
 
 def _parse_yaml(text: str, path: Path) -> Any:
-    import yaml
+    from pslpy.data.plain_yaml import parse_yaml
 
-    class Loader(yaml.SafeLoader):
-        """Keeps words as they are written: YAML would make 8 of `010`, and false of `No`."""
-
-    for kind in ("bool", "int", "float", "timestamp", "value"):
-        Loader.add_constructor(f"tag:yaml.org,2002:{kind}", lambda _, node: node.value)
-    try:
-        return yaml.load(text, Loader)
-    except yaml.YAMLError as error:
-        mark = getattr(error, "problem_mark", None)
-        place = f"{path}:{mark.line + 1}:{mark.column + 1}" if mark else str(path)
-        cause = getattr(error, "problem", None) or error
-        raise PSLError(f"this is not valid YAML: {cause}", place=place) from None
+    return parse_yaml(text, path, _LARGEST_YAML)
 
 
 def declare(
@@ -131,6 +128,8 @@ def declare(
     found = re.fullmatch(r"\s*(\w+)\s*(?:/\s*(\d{1,9})\s*)?", str(heading), re.ASCII)
     if not found:
         raise node.error(f"{shown(heading)} is not a predicate's name", "write Name or Name/2")
+    if len(found[1]) > MAX_NAME:
+        raise node.error(f"this name is longer than the limit of {MAX_NAME} characters")
     kinds = [_kind(item) for item in types.items()]
     if arity is not None and not re.fullmatch(r"\d{1,9}", scalar(node["arity"]), re.ASCII):
         raise node.error("the arity must be a whole number")
@@ -141,9 +140,9 @@ def declare(
         raise node.error(
             f"the arity of {found[1]} is given as both {min(arities)} and {max(arities)}"
         )
-    if not 1 <= (count := arities.pop()) <= _LARGEST_ARITY:
-        raise node.error(f"a predicate takes 1 to {_LARGEST_ARITY} arguments, not {count}")
-    arguments = tuple(Argument(kind=kind) for kind in kinds or [default] * count)
+    if not 1 <= (count := arities.pop()) <= MAX_ARITY:
+        raise node.error(f"a predicate takes 1 to {MAX_ARITY} arguments, not {count}")
+    arguments = tuple(Argument(kind=kind) for kind in kinds) or (Argument(kind=default),) * count
     return Predicate(found[1], arguments, force_open=force_open)
 
 

@@ -16,7 +16,7 @@ from pslpy.language.declarations import (
 from pslpy.language.model import CheckedModel, Constant, Evaluation, Mode, Predicate, Rule
 from pslpy.language.rules import read_rule, sum_to_one_rule
 from pslpy.language.scope import Vocabulary, find_predicate
-from pslpy.language.source import Source
+from pslpy.language.source import Source, check_size
 from pslpy.language.statements import Unreadable, parse_statements
 from pslpy.language.syntax import Node, read_mode, read_text
 
@@ -27,6 +27,8 @@ def read_model(
     sources: Sequence[Source], given: Mapping[str, Predicate] | None = None
 ) -> CheckedModel:
     """Read `sources` as one model. `given`, if any, holds all the predicates that it may use."""
+    if sources:
+        check_size(sources[0].name, sum(len(source.text) for source in sources))
     vocabulary = Vocabulary(dict(given or {}), complete=given is not None)
     reader = _Reader(vocabulary)
     reader.parse(sources)

@@ -9,7 +9,7 @@ from pslpy.errors import suggest
 from pslpy.language.conditions import read_condition, unbound_variables
 from pslpy.language.kinds import canonical
 from pslpy.language.model import Argument, Atom, Mode, Predicate, leaves
-from pslpy.language.scope import Scope, Vocabulary, find_predicate
+from pslpy.language.scope import Scope, Vocabulary, check_shape, find_predicate
 from pslpy.language.syntax import Node, is_whole, read_mode, read_text, refuse_repeats
 
 MAX_RANGE_VALUES = 1_000_000  # in all of a model's domains
@@ -22,6 +22,7 @@ def declare_predicate(node: Node, vocabulary: Vocabulary) -> None:
     """Everything but the `where` clause, which may use predicates declared later."""
     role, name = node.children[:2]
     parameters, computed = node.all("parameter"), node.first("computed")
+    check_shape(name, len(parameters))
     predicate = Predicate(name.text, (Argument(),) * len(parameters))
     if vocabulary.complete:
         predicate = find_predicate(vocabulary.predicates, name.span, len(parameters))

@@ -1,5 +1,6 @@
 """The checked form of a model. Spans take no part in equality."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -187,10 +188,9 @@ class Predicate:
     def columns(self) -> tuple[str, ...]:
         """Distinct headings for its arguments: names, else types, else arg0, arg1, ..."""
         labels = [a.name or a.type or f"arg{i}" for i, a in enumerate(self.arguments)]
-        folded = [label.lower() for label in labels] + ["value"]
+        uses = Counter([*map(str.lower, labels), "value"])
         return tuple(
-            label if folded.count(label.lower()) == 1 else f"{label}_{i}"
-            for i, label in enumerate(labels)
+            label if uses[label.lower()] == 1 else f"{label}_{i}" for i, label in enumerate(labels)
         )
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from typing import Literal
 
 from pslpy.errors import suggest
@@ -10,6 +11,9 @@ from pslpy.language.model import Argument, Atom, Comparison, Constant, Kind, Pre
 from pslpy.language.source import Span
 from pslpy.language.syntax import Node, is_whole, read_text
 from pslpy.spelling import counted
+
+MAX_ARITY = 1000
+MAX_NAME = 200  # characters; a predicate names files
 
 _Operator = Literal["==", "!=", "<", ">="]
 _OPERATORS: dict[str, _Operator] = {"SAME": "==", "DIFFERENT": "!=", "MINUS": "!=", "BEFORE": "<"}
@@ -30,6 +34,15 @@ def find_predicate(
     return predicate
 
 
+def check_shape(name: Node, arity: int) -> None:
+    if len(name.text) > MAX_NAME:
+        cause = f"this name is longer than the limit of {MAX_NAME} characters"
+        raise name.error(cause, "shorten it")
+    if arity > MAX_ARITY:
+        cause = f"{name.text} has more than the limit of {MAX_ARITY:,} arguments"
+        raise name.error(cause, "give each row a name, and each column a predicate")
+
+
 def negated(comparison: Comparison) -> Comparison:
     return replace(comparison, operator=_OPPOSITES[comparison.operator])
 
@@ -46,6 +59,7 @@ class Vocabulary:
     def predicate_of(self, atom: Node) -> Predicate:
         name, arity = atom.children[0], len(atom.children) // 2 - 1
         if not self.complete and name.text.upper() not in self.predicates:
+            check_shape(name, arity)
             first_use = Predicate(name.text, (Argument(),) * arity, span=atom.span)
             self.predicates[first_use.key] = first_use
         return find_predicate(self.predicates, name.span, arity)
@@ -112,7 +126,7 @@ class Scope:
         text = canonical(read_text(node), argument.kind, node.span)
         domain = self.vocabulary.domains.get(argument.type or "")
         if domain is not None and text not in domain:
-            fix = suggest(text[:100], list(domain)[:1000])
+            fix = suggest(text[:100], islice(domain, 1000))
             raise node.error(f"{text[:40]!r} is not in the domain of {argument.type}", fix)
         return Constant(text, node.span)
 

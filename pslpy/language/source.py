@@ -1,7 +1,10 @@
 """Model text, and positions in it that errors can point at."""
 
 import os
+import re
+from bisect import bisect_right
 from dataclasses import dataclass
+from functools import cached_property
 
 from pslpy.errors import PSLError
 
@@ -13,6 +16,10 @@ _EXCERPT_REACH = 100
 class Source:
     name: str
     text: str
+
+    @cached_property
+    def line_starts(self) -> list[int]:
+        return [0, *(found.end() for found in re.finditer("\n", self.text))]
 
 
 @dataclass(frozen=True)
@@ -30,11 +37,11 @@ class Span:
 
     @property
     def line(self) -> int:
-        return self.source.text.count("\n", 0, self.start) + 1
+        return bisect_right(self.source.line_starts, self.start)
 
     @property
     def column(self) -> int:
-        return self.start - self.source.text.rfind("\n", 0, self.start)
+        return self.start - self.source.line_starts[self.line - 1] + 1
 
     @property
     def place(self) -> str:

@@ -6,6 +6,7 @@ if possible, that leaves it whole and lets the next statement get past the same 
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import count
 
 from lark import Token, Tree, UnexpectedToken
 
@@ -14,10 +15,16 @@ from pslpy.language.grammar import load_parser
 from pslpy.language.source import Source
 from pslpy.language.syntax import Node
 from pslpy.language.syntax_errors import explain
-from pslpy.language.tokens import END, in_context, starts_keyword_statement, starts_line, tokenize
+from pslpy.language.tokens import (
+    END,
+    MAX_STATEMENT_TOKENS,
+    Tokens,
+    in_context,
+    starts_keyword_statement,
+    starts_line,
+)
 
 MAX_NESTING = 50
-MAX_STATEMENT_TOKENS = 10_000
 _SPLITS_TRIED = 8  # of each sort; bounds the work for one statement
 _NESTING = {"(": 1, "[": 1, "{": 1, ")": -1, "]": -1, "}": -1}
 
@@ -40,10 +47,11 @@ class _Attempt:
 
 
 def parse_statements(source: Source) -> Iterator[Node | Unreadable]:
-    tokens = tokenize(source)
-    start = 0
-    while tokens[start].type != END:
-        attempt = _attempt(tokens, start, len(tokens) - 1)
+    tokens = Tokens(source)
+    start: int | None = 0
+    tokens.reach(0)
+    while start is not None and tokens[start].type != END:
+        attempt = _attempt(tokens, start)
         cut = None if attempt.limit else _split(tokens, start, attempt)
         attempt = cut or attempt
         if cut and cut.tree:
@@ -57,23 +65,27 @@ def parse_statements(source: Source) -> Iterator[Node | Unreadable]:
 
 def parse_fragment(source: Source, symbol: str) -> Node:
     """Parse all of `source` as one `symbol` of the grammar."""
-    tokens = tokenize(source)
-    attempt = _attempt(tokens, 0, len(tokens) - 1, symbol)
+    tokens = Tokens(source)
+    tokens.reach(0)
+    attempt = _attempt(tokens, 0, symbol=symbol)
     if attempt.tree is None or tokens[attempt.stop].type != END:
         raise _fault(source, tokens, 0, attempt, symbol)
     return Node(attempt.tree, source)
 
 
-def _attempt(tokens: list[Token], start: int, stop: int, symbol: str = "statement") -> _Attempt:
+def _attempt(
+    tokens: Tokens, start: int, stop: int | None = None, symbol: str = "statement"
+) -> _Attempt:
     """Take as many of tokens[start:stop] as the grammar allows."""
     parser = load_parser().parse_interactive("", symbol)
-    attempt, depth = _Attempt(stop), 0
+    attempt, depth = _Attempt(start), 0
     unlimited = tokens[start].value == "domain" and starts_keyword_statement(tokens, start)
-    for at in range(start, stop + 1):
+    for at in count(start):
+        tokens.reach(at)
         choices = parser.choices()
         token = in_context(tokens, at, choices)
         attempt.stop = at
-        if at == stop or token.type not in choices:
+        if at == stop or token.type == END or token.type not in choices:
             break
         if depth == 0 and (END in choices or "PERIOD" in choices):
             attempt.pauses.append(at)
@@ -96,7 +108,7 @@ def _attempt(tokens: list[Token], start: int, stop: int, symbol: str = "statemen
     return attempt
 
 
-def _split(tokens: list[Token], start: int, attempt: _Attempt) -> _Attempt | None:
+def _split(tokens: Tokens, start: int, attempt: _Attempt) -> _Attempt | None:
     """The statement up to where the next begins. It is whole, or lacks only its period."""
     stuck = attempt.stop
     if tokens[stuck].type == END:
@@ -135,20 +147,18 @@ def _can_start(tokens: list[Token], at: int) -> bool:
     return tokens[at].type in load_parser().parse_interactive("", "statement").choices()
 
 
-def _resume(tokens: list[Token], at: int) -> int:
-    """The next token that surely starts a statement."""
-    while not (
-        tokens[at].type in (END, "WEIGHT")
-        or (
-            starts_line(tokens, at)
-            and (
-                starts_keyword_statement(tokens, at)
-                or (tokens[at - 1].type in ("PERIOD", "EXPONENT") and _can_start(tokens, at))
-            )
-        )
-    ):
-        at += 1
-    return at
+def _resume(tokens: Tokens, first: int) -> int | None:
+    """The next token that surely starts a statement, if it is no more than a statement away."""
+    for at in range(first, first + MAX_STATEMENT_TOKENS):
+        tokens.reach(at)
+        if tokens[at].type in (END, "WEIGHT"):
+            return at
+        if starts_line(tokens, at) and (
+            starts_keyword_statement(tokens, at)
+            or (tokens[at - 1].type in ("PERIOD", "EXPONENT") and _can_start(tokens, at))
+        ):
+            return at
+    return None
 
 
 def _fault(

@@ -1,6 +1,6 @@
 """Cutting model text into tokens, and recognising weights and keywords among them."""
 
-from collections.abc import Container
+from collections.abc import Container, Iterator
 
 from lark import Token
 
@@ -8,6 +8,7 @@ from pslpy.language.grammar import load_parser
 from pslpy.language.source import Source, check_size
 
 END = "$END"
+MAX_STATEMENT_TOKENS = 10_000
 STATEMENT_KEYWORDS = {
     "observed": "ROLE",
     "target": "ROLE",
@@ -24,16 +25,36 @@ _AMOUNTS = ("NUMBER", "MINUS", "NAME")  # a word is no amount, but was meant as 
 _KEYWORDS = STATEMENT_KEYWORDS | {"one": "ONE", "where": "WHERE", "cost": "COST", "per": "PER"}
 
 
+class Tokens(list[Token]):
+    """Cut only as far as they are read, so that a fault early in a large text costs little."""
+
+    def __init__(self, source: Source) -> None:
+        check_size(source.name, len(source.text))
+        self._rest = _lexed(source.text)
+
+    def reach(self, at: int) -> None:
+        """Settle the tokens up to `at`. The colon that makes a weight can be a statement away."""
+        while len(self) <= at + MAX_STATEMENT_TOKENS:
+            if (token := next(self._rest, None)) is None:
+                return
+            if token.type == "COLON":
+                _mark_weight(self)
+            self.append(token)
+
+
 def tokenize(source: Source) -> list[Token]:
     """The tokens of `source`, and then one of type END."""
-    check_size(source.name, len(source.text))
-    tokens: list[Token] = []
-    for token in load_parser().parse_interactive(source.text, "statement").lexer_thread.lex(None):
-        if token.type == "COLON":
-            _mark_weight(tokens)
-        tokens.append(token)
-    end = tokens[-1].end_pos if tokens else 0
-    return [*tokens, Token(END, "", start_pos=end, end_pos=end)]
+    tokens = Tokens(source)
+    tokens.reach(len(source.text))
+    return tokens
+
+
+def _lexed(text: str) -> Iterator[Token]:
+    end = 0
+    for token in load_parser().parse_interactive(text, "statement").lexer_thread.lex(None):
+        end = token.end_pos
+        yield token
+    yield Token(END, "", start_pos=end, end_pos=end)
 
 
 def in_context(tokens: list[Token], at: int, expected: Container[str]) -> Token:

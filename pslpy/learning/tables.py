@@ -3,7 +3,9 @@
 import hashlib
 import io
 import json
+import os
 import re
+import zipfile
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
@@ -11,6 +13,7 @@ import numpy as np
 
 from pslpy.errors import PSLError
 from pslpy.language.model import Rule
+from pslpy.resources import available_memory
 
 # Arrays of numbers, or object arrays of text.
 Tables = Mapping[str, np.ndarray]
@@ -18,6 +21,8 @@ Tables = Mapping[str, np.ndarray]
 FORMAT = 1
 MAX_BYTES = 8 * 2**30  # unpacked
 _MANIFEST = "manifest"
+_BYTES_A_NUMBER_BYTE, _BYTES_A_TEXT_BYTE = 2, 16  # of memory, while the file is read
+_BOUNDED_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)  # zipfile unpacks others whole
 _TOKEN = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|(?:#|//).*|/\*(?s:.*?)\*/|\w+|\S""")
 _RELEARN = "restore it, or remove the `weights` statement and learn again"
 
@@ -61,19 +66,20 @@ def read_tables(path: Path, rules: Iterable[Rule]) -> Tables:
     def fault(cause: str, fix: str = _RELEARN) -> PSLError:
         return PSLError(cause, place=str(path), fix=fix)
 
-    if not path.is_file():
+    if not os.path.isfile(path):
         raise fault("the model's file of tables is missing", "keep it beside the model")
     try:
-        with path.open("rb") as stream, np.load(stream, allow_pickle=False) as file:
-            if sum(member.file_size for member in file.zip.infolist()) > MAX_BYTES:
-                raise fault(f"the tables are larger than the limit of {MAX_BYTES >> 30} GiB")
-            manifest = json.loads(file[_MANIFEST].tobytes())
+        with zipfile.ZipFile(path) as file:
+            members = {member.filename.removesuffix(".npy"): member for member in file.infolist()}
+            if cause := _too_large(members):
+                raise fault(cause, "")
+            manifest = json.loads(_array(file, members.pop(_MANIFEST)).tobytes())
             if manifest["format"] > FORMAT:
                 cause = (
                     f"the tables have format {manifest['format']}, and this pslpy reads {FORMAT}"
                 )
                 raise fault(cause, "upgrade pslpy")
-            tables = {name: _numbers(file[name]) for name in file.files if name != _MANIFEST}
+            tables = {name: _array(file, member) for name, member in members.items()}
         tables |= {name: _texts(**entry) for name, entry in manifest["texts"].items()}
         strays = sorted(owners(tables) - set(map(rule_name, rules)))
         learned_for = [manifest["rules"][name] for name in strays]
@@ -88,7 +94,25 @@ def read_tables(path: Path, rules: Iterable[Rule]) -> Tables:
     return tables
 
 
-def _numbers(array: np.ndarray) -> np.ndarray:
+def _too_large(members: Mapping[str, zipfile.ZipInfo]) -> str:
+    size = sum(member.file_size for member in members.values())
+    if size > MAX_BYTES:
+        return f"the tables are larger than the limit of {MAX_BYTES >> 30} GiB"
+    needed = _BYTES_A_NUMBER_BYTE * size + _BYTES_A_TEXT_BYTE * members[_MANIFEST].file_size
+    if needed > (memory := available_memory()):
+        return (
+            f"the tables need {needed / 1e9:,.1f} GB of memory, and there are {memory / 1e9:,.1f}"
+        )
+    return ""
+
+
+def _array(file: zipfile.ZipFile, member: zipfile.ZipInfo) -> np.ndarray:
+    """No more is unpacked than the member's stated size, whatever it holds."""
+    if member.compress_type not in _BOUNDED_METHODS:
+        raise ValueError("not packed as NumPy packs")
+    with file.open(member) as stream:
+        content = io.BytesIO(stream.read(member.file_size))
+    array = np.lib.format.read_array(content, allow_pickle=False)
     if array.dtype.kind not in "biuf" or not np.isfinite(array).all():
         raise ValueError("not an array of finite numbers")
     return array

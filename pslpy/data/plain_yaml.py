@@ -1,0 +1,56 @@
+"""YAML as lists, mappings and words, of bounded size."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from pslpy.errors import PSLError
+from pslpy.language.statements import MAX_NESTING
+
+
+class _Loader(yaml.SafeLoader):
+    """Measures the document as if its aliases were written out: a few can stand for gigabytes."""
+
+    def __init__(self, text: str, limit: int) -> None:
+        super().__init__(text)
+        self._limit, self._size, self._depth = limit, 0.0, 0
+        self._sizes: dict[str, float] = {}  # by anchor
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        event, before = self.peek_event(), self._size
+        self._depth += 1
+        if self._depth > MAX_NESTING:
+            raise _refusal(event, f"it nests deeper than the limit of {MAX_NESTING}")
+        node = super().compose_node(parent, index)
+        self._depth -= 1
+        if isinstance(event, yaml.AliasEvent):
+            self._size += self._sizes.get(str(event.anchor), math.inf)  # else it holds itself
+        else:
+            self._size += 1 + len(getattr(event, "value", ""))
+            if event.anchor:
+                self._sizes[event.anchor] = self._size - before
+        if self._size > self._limit:
+            limit = self._limit >> 20
+            raise _refusal(event, f"its aliases make it larger than the limit of {limit} MiB")
+        return node
+
+
+# Words stay as they are written: YAML would make 8 of `010`, and false of `No`.
+for _kind in ("bool", "int", "float", "timestamp", "value"):
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_kind}", _Loader.construct_scalar)
+
+
+def _refusal(event: yaml.Event, cause: str) -> yaml.YAMLError:
+    return yaml.MarkedYAMLError(problem=cause, problem_mark=event.start_mark)
+
+
+def parse_yaml(text: str, path: Path, limit: int) -> Any:
+    try:
+        return _Loader(text, limit).get_single_data()
+    except yaml.YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        place = f"{path}:{mark.line + 1}:{mark.column + 1}" if mark else str(path)
+        cause = getattr(error, "problem", None) or error
+        raise PSLError(f"this is not valid YAML: {cause}", place=place) from None
