@@ -68,6 +68,7 @@ class Iteration:
         self._spans = list(pairwise(count * part // parts for part in range(parts + 1)))
         self._curves, self._weights, self._team = curves, weights, team
         self._pace = np.zeros(3)
+        self._surveys: dict[int | None, tuple[Floats, list[Batch], list[Batch]]] = {}
 
         room = team.room
         loads, forces = room.zeros((lanes, count)), room.zeros((lanes, count))
@@ -91,38 +92,50 @@ class Iteration:
     def longest_move(self) -> float:
         return max(float(batch.results[0]) for batch in self._steps)
 
-    def longest_free_move(self) -> float:
-        """The last move as it would have been without the copies that push nothing."""
-        state, step = self.variables, self._pace[kernels.STEP]
-        pushing, unused = np.zeros((2, len(state.values)))
+    def pushing(self) -> Floats:
+        """Each variable's stiffness without the copies that push nothing."""
+        pushing, unused = np.zeros((2, len(self.variables.values)))
         parts = (part for lane in self._lanes for part in lane)
         kernels.gather_load.bind(
             (part._replace(steps=part.steps * (part.duals != 0)), pushing, unused) for part in parts
         )()
+        return pushing
+
+    def longest_free_move(self, pushing: Floats | None = None) -> float:
+        """The last move as it would have been with only the `pushing` stiffness."""
+        state, step = self.variables, self._pace[kernels.STEP]
+        pushing = self.pushing() if pushing is None else pushing
         curvature = self._curves.segments[self._curves.current, CURVATURE]
         held = step * state.stiffness + curvature
         free = step * pushing + curvature + 1e-9 * held + 1e-300
         return float((np.abs(state.ahead - state.values) * held / free).max(initial=0.0))
 
-    def survey(self) -> Survey:
-        """Valid after a plain `advance`, which leaves values and duals within their ranges."""
-        totals, on_rows, on_curves = self._surveys
+    def survey(self, owned: int | None = None) -> Survey:
+        """Valid after a plain `advance`, which leaves values and duals within their ranges.
+
+        Only the curves of the first `owned` variables count, if that is given.
+        """
+        if owned not in self._surveys:
+            self._surveys[owned] = self._bind_survey(owned)
+        totals, on_rows, on_curves = self._surveys[owned]
         totals[:] = 0
         self._team.run(on_rows)
         self._team.run(on_curves)
         sums = totals.sum(axis=0).tolist()
         return Survey(sums[PENALTY], sums[BOUND], sums[SLACK], float(totals[:, VIOLATION].max()))
 
-    @cached_property
-    def _surveys(self) -> tuple[Floats, list[Batch], list[Batch]]:
+    def _bind_survey(self, owned: int | None) -> tuple[Floats, list[Batch], list[Batch]]:
         state, lanes = self.variables, len(self._lanes)
+        spans = [
+            (start, stop if owned is None else min(stop, owned)) for start, stop in self._spans
+        ]
         totals = np.zeros((lanes + len(self._spans), 4))
         on_rows = self._on_lanes(
             kernels.survey_rows, lambda lane: (self._weights, state.values, totals[lane])
         )
         on_curves = [
             survey_curves.bind([(state, self._curves, *span, out)])
-            for span, out in zip(self._spans, totals[lanes:], strict=True)
+            for span, out in zip(spans, totals[lanes:], strict=True)
         ]
         return totals, on_rows, on_curves
 
