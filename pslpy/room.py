@@ -25,8 +25,8 @@ Kept = TypeVar("Kept", bound=np.ndarray)
 
 _SMALLEST = 1 << 16  # bytes; a smaller array always stays
 _UNMEASURED = 0.02  # of the limit; a job that holds less is not worth measuring the process for
-# Shares of the limit. Arrays that are only read leave first, and the rest is for temporaries.
-_SHELF_SHARE, _WORK_SHARE, _RESIDENT_SHARE = 0.35, 0.55, 0.8
+# Shares of the limit. Shelved arrays leave first, and the rest is for temporaries.
+_SHELF_SHARE, _WORK_SHARE, _RESIDENT_SHARE = 0.3, 0.6, 0.8
 _FILE_BYTES = 1 << 28
 _ALIGNMENT = mmap.ALLOCATIONGRANULARITY
 _WATCH_SECONDS, _FASTEST_GROWTH = 0.002, 5e10  # bytes a second
@@ -57,27 +57,30 @@ class Room:
     def __reduce__(self) -> tuple:
         return Room, (self.limit,)
 
-    def zeros(self, shape: int | tuple[int, ...], dtype: Any = np.float64) -> Any:
-        """An array to work in."""
+    def zeros(
+        self, shape: int | tuple[int, ...], dtype: Any = np.float64, *, shelved: bool = False
+    ) -> Any:
+        """A new array, as `keep` or else `shelve` would hold it."""
         shape = shape if isinstance(shape, tuple) else (shape,)
         size = prod(shape) * np.dtype(dtype).itemsize
-        if not self._fits(size, _WORK_SHARE):
-            return self._place(self._benches, shape, np.dtype(dtype), None)
+        if not self._fits(size, _SHELF_SHARE if shelved else _WORK_SHARE):
+            files = self._shelves if shelved else self._benches
+            return self._place(files, shape, np.dtype(dtype), None)
         array = np.zeros(shape, dtype)
         if size >= _SMALLEST and self._asked > _SHELF_SHARE * self.limit:
             array.fill(0)  # untouched pages would be missed by the next measurement
         return array
 
     def keep(self, array: Kept) -> Kept:
-        """An array to work in: this one, or its copy in a file."""
+        """An array that is used at random: this one, or its copy in a file."""
         return self._hold(array, self._benches, _WORK_SHARE)
 
     def shelve(self, array: Kept) -> Kept:
-        """The same for an array that is only read, and so is the first to leave memory."""
+        """The same for an array that is passed over in order, and so is the first to leave memory."""
         return self._hold(array, self._shelves, _SHELF_SHARE)
 
     def _hold(self, array: Kept, files: "_Files", share: float) -> Kept:
-        if is_repeated(array) or _is_mapped(array) or self._fits(array.nbytes, share):
+        if is_repeated(array) or is_mapped(array) or self._fits(array.nbytes, share):
             return array
         return self._place(files, array.shape, array.dtype, np.ascontiguousarray(array))
 
@@ -173,7 +176,7 @@ def _padded(size: int) -> int:
     return ceil(size / _ALIGNMENT) * _ALIGNMENT
 
 
-def _is_mapped(array: Any) -> bool:
+def is_mapped(array: Any) -> bool:
     while isinstance(array, np.ndarray):
         array = array.base
     return isinstance(array, memoryview) and isinstance(array.obj, mmap.mmap)

@@ -34,6 +34,16 @@ class Part(NamedTuple):
     keys: Ints
 
 
+class Batch(NamedTuple):
+    rule: int
+    parts: list[Part]
+    matches: int
+    share: float
+
+
+Job = Callable[[], Iterator[Batch]]
+
+
 def ground(
     database: Database, progress: Progress = quiet, *, skip: Collection[int] = ()
 ) -> GroundProgram:
@@ -85,15 +95,32 @@ def ground_parts(
     only: Collection[int] | None = None,
 ) -> list[Kept]:
     """What `keep` makes of each part, in an order that does not depend on the threads."""
+    jobs = [job for own in jobs_of(database, only) for job in own]
+    return run_jobs(database, jobs, keep, allowance, progress)
+
+
+def jobs_of(database: Database, only: Collection[int] | None = None) -> list[list[Job]]:
+    """The jobs of each sum and of each join. They depend on the data alone."""
     rules = database.model.rules
     wanted = range(len(rules)) if only is None else sorted(only)
     live = [index for index in wanted if is_live(database, rules[index])]
-    jobs = [partial(_sum_parts, database, index) for index in live if has_sum(rules[index])]
+    sums = [index for index in live if has_sum(rules[index])]
+    jobs: list[list[Job]] = [[partial(_sum_parts, database, index)] for index in sums]
     for shared in share_joins(database, [index for index in live if not has_sum(rules[index])]):
-        jobs += [partial(_shard_parts, database, shared, shard) for shard in shards_of(shared.join)]
-    finished = count(1)
+        jobs.append([partial(_shard_parts, database, shared, s) for s in shards_of(shared.join)])
+    return jobs
 
-    def run(job: Callable[[], Iterator[_Batch]]) -> list[Kept]:
+
+def run_jobs(
+    database: Database,
+    jobs: list[Job],
+    keep: Callable[[Part], Kept],
+    allowance: Allowance | None,
+    progress: Progress = quiet,
+) -> list[Kept]:
+    rules, finished = database.model.rules, count(1)
+
+    def run(job: Job) -> list[Kept]:
         kept: list[Kept] = []
         for rule, parts, matches, share in job():
             if allowance:
@@ -139,28 +166,21 @@ def _number_keys(width: int, parts: list[Part], room: Room) -> tuple[Ints, list[
     return keys, places
 
 
-class _Batch(NamedTuple):
-    rule: int
-    parts: list[Part]
-    matches: int
-    share: float
-
-
-def _sum_parts(database: Database, index: int) -> Iterator[_Batch]:
+def _sum_parts(database: Database, index: int) -> Iterator[Batch]:
     rule = database.model.rules[index]
     groundings = ground_sum(database, rule, totals=True)
     per = [groundings.substitution[rule.variables.index(name)] for name in rule.per]
     parts = [part_of(folded, per) for folded in fold(database, index, groundings)]
-    yield _Batch(index, parts, len(groundings), 1.0)
+    yield Batch(index, parts, len(groundings), 1.0)
 
 
-def _shard_parts(database: Database, shared: SharedJoin, shard: Shard) -> Iterator[_Batch]:
+def _shard_parts(database: Database, shared: SharedJoin, shard: Shard) -> Iterator[Batch]:
     for found in shard.run(database.store):
         folded = list(fold_columns(database, shared, found))
         for member in shared.members:
             per = [found.substitution[column] for column in member.variables]
             parts = [part_of(piece, per) for piece in folded if piece.block.rule == member.rule]
-            yield _Batch(member.rule, parts, found.size, found.share)
+            yield Batch(member.rule, parts, found.size, found.share)
 
 
 def part_of(folded: Folded, per: list[Ints]) -> Part:
