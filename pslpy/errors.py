@@ -10,6 +10,7 @@ from contextvars import ContextVar
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _COMPARED_CHARACTERS = 100  # of each name, for a suggestion: the work grows with their square
 _hushed = ContextVar("hushed", default=False)
+_heard: ContextVar[list[str] | None] = ContextVar("heard", default=None)
 
 
 class PSLError(Exception):
@@ -65,6 +66,8 @@ def raise_any(errors: Iterable[PSLError]) -> None:
 
 
 def warn(message: str, kind: type[PSLWarning] = PSLWarning) -> None:
+    if (messages := _heard.get()) is not None:
+        messages.append(message)
     if not _hushed.get():
         warnings.warn(printable(message), kind, stacklevel=2)
 
@@ -77,6 +80,17 @@ def hushed() -> Iterator[None]:
         yield
     finally:
         _hushed.reset(before)
+
+
+@contextmanager
+def noting_warnings() -> Iterator[list[str]]:
+    """The messages that this thread warns of meanwhile. They are still shown."""
+    messages: list[str] = []
+    before = _heard.set(messages)
+    try:
+        yield messages
+    finally:
+        _heard.reset(before)
 
 
 def printable(text: str) -> str:

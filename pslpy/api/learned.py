@@ -17,7 +17,7 @@ from pslpy.learning.outcome import Fit
 from pslpy.learning.saving import reweighted
 from pslpy.learning.settings import Amortize, Dcd
 from pslpy.learning.slots import table_of
-from pslpy.learning.tables import Tables, owners, rule_name
+from pslpy.learning.tables import Tables, are_bounded, owners, rule_name
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -97,8 +97,10 @@ def with_weight_frame(definition: Definition, number: int, table: Any) -> Defini
     except (TypeError, ValueError) as error:
         raise PSLError(f"this is not a table of weights for rule {number}", fix=fix) from error
     columns = frame.iloc[:, :-1]
-    if not np.isfinite(weights).all() or columns.isna().any(axis=None):
-        raise PSLError("the table has a missing cell, or a weight that is not finite", fix=fix)
+    if not are_bounded(weights) or columns.isna().any(axis=None):
+        raise PSLError(
+            "the table has a missing cell, or a weight that is not finite or above 1e50", fix=fix
+        )
     keys = columns.convert_dtypes().astype(str)
     if keys.duplicated().any():
         raise PSLError(f"the table has two weights for {tuple(keys[keys.duplicated()].iloc[0])}")

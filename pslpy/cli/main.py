@@ -1,5 +1,6 @@
 """Runs one command, and turns its faults into messages and exit codes."""
 
+import atexit
 import errno
 import gc
 import os
@@ -54,5 +55,6 @@ def run() -> NoReturn:
             setattr(sys, name, open(os.devnull, "w"))  # noqa: SIM115
         getattr(sys, name).reconfigure(errors="backslashreplace")
     code = main()
+    atexit._run_exitfuncs()  # removes temporary folders
     sys.stderr.flush()
     os._exit(code)  # every file is closed, and unloading the libraries would only take time

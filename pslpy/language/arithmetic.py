@@ -11,7 +11,7 @@ from pslpy.language.linear_form import LinearForm
 from pslpy.language.model import Atom, Cardinality, Coefficient, Operation, Term
 from pslpy.language.scope import Scope
 from pslpy.language.source import Span
-from pslpy.language.syntax import Node, finite, read_number, ungrouped
+from pslpy.language.syntax import Node, bounded, read_number, ungrouped
 
 MAX_OPERATIONS = 100  # in one coefficient that holds a cardinality
 
@@ -180,7 +180,7 @@ def _combine(symbol: _Operator, left: Coefficient, right: Coefficient, span: Spa
     if symbol == "/" and right == 0:
         raise span.error("division by zero", "divide by another number")
     if isinstance(left, float) and isinstance(right, float):
-        return finite(_FOLDS[symbol](left, right), span) + 0.0  # never -0.0
+        return bounded(_FOLDS[symbol](left, right), span) + 0.0  # never -0.0
     if (symbol, left) in (("*", 1.0), ("+", 0.0)):
         return right
     operation = Operation(symbol, left, right, span)

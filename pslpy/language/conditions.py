@@ -33,7 +33,7 @@ def read_literal(node: Node) -> tuple[Node, bool]:
 
 
 def read_condition(node: Node, scope: Scope) -> Condition:
-    for atom in _atom_nodes(node):  # so that comparisons know the kinds of all variables
+    for atom in node.within("atom"):  # so that comparisons know the kinds of all variables
         scope.atom(atom)
     return _condition(node, scope)
 
@@ -59,14 +59,6 @@ def _bound_by(condition: Condition) -> set[str]:
         combine = set.union if isinstance(condition, And) else set.intersection
         return combine(*map(_bound_by, condition.parts))
     return set(condition.variables) if isinstance(condition, Atom) else set()
-
-
-def _atom_nodes(node: Node) -> Iterator[Node]:
-    if node.kind == "atom":
-        yield node
-    else:
-        for child in node.children:
-            yield from _atom_nodes(child)
 
 
 def _condition(node: Node, scope: Scope) -> Condition:

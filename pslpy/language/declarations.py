@@ -9,7 +9,7 @@ from pslpy.errors import suggest
 from pslpy.language.conditions import read_condition, unbound_variables
 from pslpy.language.kinds import canonical
 from pslpy.language.model import Argument, Atom, Mode, Predicate, leaves
-from pslpy.language.scope import Scope, Vocabulary, check_shape, find_predicate
+from pslpy.language.scope import Scope, Vocabulary, check_length, check_shape, find_predicate
 from pslpy.language.syntax import Node, is_whole, read_mode, read_text, refuse_repeats
 
 MAX_RANGE_VALUES = 1_000_000  # in all of a model's domains
@@ -56,6 +56,7 @@ def attach_where(node: Node, vocabulary: Vocabulary) -> None:
             "`where` chooses the atoms to infer, and an observed predicate has none",
             "remove the clause, or declare the predicate with `target`",
         )
+    check_length(where)
     used = set(_variable_names(where))
     arguments = tuple(_named(argument, predicate, used, where) for argument in predicate.arguments)
     named = {argument.name: argument for argument in arguments if argument.name}

@@ -8,12 +8,13 @@ from pslpy.language.arithmetic import lower_arithmetic
 from pslpy.language.conditions import read_condition, variables_in
 from pslpy.language.logical import lower_logical
 from pslpy.language.model import Atom, Condition, Predicate, Rule, Term, Variable, leaves
-from pslpy.language.scope import Scope, Vocabulary
+from pslpy.language.scope import Scope, Vocabulary, check_length
 from pslpy.language.syntax import Node, read_number, refuse_repeats
 
 
 def read_rule(node: Node, vocabulary: Vocabulary) -> tuple[Rule, Hashable]:
     """The rule, and a value that it shares only with the rules that repeat it."""
+    check_length(node)
     scope, weight, exponent = Scope(vocabulary), node.first("WEIGHT"), node.first("EXPONENT")
     kinds = [child.kind for child in node.children]
     formula = node.children[kinds.index("COLON") + 1 if weight else 0]

@@ -12,7 +12,8 @@ from pslpy.language.source import Span
 from pslpy.language.syntax import Node, is_whole, read_text
 from pslpy.spelling import counted
 
-MAX_ARITY = 1000
+MAX_LITERALS = 256  # a statement is one join, and the work to plan it grows with its square
+MAX_ARITY = 256
 MAX_NAME = 200  # characters; a predicate names files
 
 _Operator = Literal["==", "!=", "<", ">="]
@@ -39,8 +40,14 @@ def check_shape(name: Node, arity: int) -> None:
         cause = f"this name is longer than the limit of {MAX_NAME} characters"
         raise name.error(cause, "shorten it")
     if arity > MAX_ARITY:
-        cause = f"{name.text} has more than the limit of {MAX_ARITY:,} arguments"
+        cause = f"{name.text} has more than the limit of {MAX_ARITY} arguments"
         raise name.error(cause, "give each row a name, and each column a predicate")
+
+
+def check_length(statement: Node) -> None:
+    for extra in islice(statement.within("atom", "comparison"), MAX_LITERALS, None):
+        cause = f"this statement has more than the limit of {MAX_LITERALS} atoms and comparisons"
+        raise extra.error(cause, "list the cases as data, and use a variable or a sum over +X")
 
 
 def negated(comparison: Comparison) -> Comparison:

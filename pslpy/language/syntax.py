@@ -1,7 +1,7 @@
 """Parsed text before it has a meaning: Lark's trees with their spans, and their simple values."""
 
-import math
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from lark import Token, Tree
@@ -10,6 +10,7 @@ from pslpy.errors import PSLError
 from pslpy.language.model import Mode, Setting
 from pslpy.language.source import Source, Span
 
+MAX_NUMBER = 1e50  # so that a weight times a squared coefficient cannot overflow
 _ESCAPES = {"\\": "\\", "'": "'", '"': '"', "t": "\t", "n": "\n", "r": "\r"}
 
 
@@ -46,6 +47,11 @@ class Node:
 
     def all(self, *kinds: str) -> list["Node"]:
         return [child for child in self.children if child.kind in kinds]
+
+    def within(self, *kinds: str) -> Iterator["Node"]:
+        """Its parts of these kinds, at any depth, in the order written."""
+        trees = () if isinstance(self.item, Token) else self.item.iter_subtrees_topdown()
+        return (Node(tree, self.source) for tree in trees if tree.data in kinds)
 
     def first(self, kind: str) -> "Node | None":
         return next(iter(self.all(kind)), None)
@@ -91,12 +97,12 @@ def read_number(node: Node) -> float:
     """A weight or a coefficient."""
     if "+" in node.text:
         raise node.error("a number's exponent has no plus", f"write {node.text.replace('+', '')}")
-    return finite(float(node.text), node.span)
+    return bounded(float(node.text), node.span)
 
 
-def finite(number: float, span: Span) -> float:
-    if not math.isfinite(number):
-        raise span.error("this number is too large", "keep numbers below 1e308")
+def bounded(number: float, span: Span) -> float:
+    if not abs(number) <= MAX_NUMBER:
+        raise span.error("this number is too large", "keep numbers below 1e50")
     return number
 
 
@@ -118,7 +124,7 @@ def read_mode(node: Node) -> Mode:
 
 def _read_setting(node: Node) -> Setting:
     if node.kind == "signed":
-        number = finite(float(node.text), node.span)
+        number = bounded(float(node.text), node.span)
         # Decimal digits beyond 4300 are too many for int(), and only zeros can pad so far.
         return int(re.sub(r"^(-?)0+\B", r"\1", node.text)) if is_whole(node.text) else number
     if node.kind == "NAME" and node.text.lower() in ("true", "false"):

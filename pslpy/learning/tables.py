@@ -13,6 +13,7 @@ import numpy as np
 
 from pslpy.errors import PSLError
 from pslpy.language.model import Rule
+from pslpy.language.syntax import MAX_NUMBER
 from pslpy.resources import available_memory
 
 # Arrays of numbers, or object arrays of text.
@@ -113,9 +114,16 @@ def _array(file: zipfile.ZipFile, member: zipfile.ZipInfo) -> np.ndarray:
     with file.open(member) as stream:
         content = io.BytesIO(stream.read(member.file_size))
     array = np.lib.format.read_array(content, allow_pickle=False)
-    if array.dtype.kind not in "biuf" or not np.isfinite(array).all():
-        raise ValueError("not an array of finite numbers")
+    if array.dtype.kind not in "biuf" or not are_bounded(array):
+        raise ValueError("not an array of usable numbers")
     return array
+
+
+def are_bounded(numbers: np.ndarray) -> bool:
+    """Whether a model's text could hold each of them."""
+    return (
+        float(numbers.min(initial=0)) >= -MAX_NUMBER and float(numbers.max(initial=0)) <= MAX_NUMBER
+    )
 
 
 def _texts(shape: list[int], items: list[str]) -> np.ndarray:
