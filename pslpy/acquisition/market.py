@@ -10,12 +10,11 @@ from math import fsum
 import numpy as np
 
 from pslpy.acquisition.masking import costed_atoms, guard_of
-from pslpy.acquisition.supply import Batch, Provider, ProviderError
+from pslpy.acquisition.supply import Batch, Provider
 from pslpy.arrays import Flags, Floats, Ints, Longs
 from pslpy.data.dataset import Rows
 from pslpy.data.keys import find_rows, row_keys
 from pslpy.grounding.database import Database, Listed, number_atoms
-from pslpy.spelling import counted
 
 _TRIAL = 4  # parts, to learn a provider's pace before a deadline
 
@@ -75,7 +74,8 @@ class Market:
             key, own = self.keys[kind], missing[self.kinds[missing] == kind]
             if not (count := _affordable(self.providers[key], until)):
                 break
-            self._deliver(key, self.codes[own[:count]])
+            model, store, parts = self.empty.model, self.empty.store, self.codes[own[:count]]
+            self._keep(key, self.providers[key].deliver(model, key, store, parts))
             missing = missing[~self.in_hand[missing]]
         self.seconds += time.perf_counter() - began
 
@@ -95,7 +95,8 @@ class Market:
 
     def listed(self, key: str, state: Flags) -> Listed:
         """The rows of one predicate that this state shows."""
-        shown = [(np.append(state, False)[items], batch) for items, batch in self._rows[key]]
+        state = np.append(state, False)
+        shown = [(state[items], batch) for items, batch in self._rows[key]]
         none = self.empty.atoms[key].listed
         arguments = [none.arguments, *(b.arguments.compress(rows, axis=1) for rows, b in shown)]
         joined = np.concatenate(arguments, axis=1)
@@ -110,20 +111,6 @@ class Market:
         rows = {key: self.listed(key, items) for key in self.keys}
         parts = {key: self.codes[items & (self.kinds == at)] for at, key in enumerate(self.keys)}
         return Market(empty, rows, {}, parts)
-
-    def _deliver(self, key: str, parts: Ints) -> None:
-        model = self.empty.model
-        try:
-            self._keep(key, self.providers[key].deliver(model, key, self.empty.store, parts))
-        except ProviderError as error:
-            error.providers = {model.predicates[k].name: p for k, p in self.providers.items()}
-            error.remedy = error.fix
-            if paid := sum(provider.parts for provider in self.providers.values()):
-                kept = (
-                    f"pass providers=error.providers to reuse the {counted(paid, 'part')} paid for"
-                )
-                error.fix = "; ".join(filter(None, (error.fix, kept)))
-            raise
 
     def _keep(self, key: str, batch: Batch) -> None:
         items = self.items(key, batch.arguments[self.empty.model.costs[key].position])

@@ -103,7 +103,7 @@ def fit(offer: Offer, kinds: int, stakes: Floats, store: Store, seed: int) -> Po
     examples = make_examples(searcher, np.where(stakes > 0, 1.0, 0.0))
     examples = examples._replace(costs=-stakes[searcher.landscape.variables])
     written, strategy = np.zeros(knots.size + TIES), Strategy(-examples.costs, 0.0, 2)
-    rounds = dcd.rounds(searcher, examples, written, written == 0, _LEARNER, strategy, seed)
+    rounds = dcd.Descent(searcher, examples, written, written == 0, _LEARNER, strategy, seed)
     vector = -deque(rounds, maxlen=1)[0].vector
     return Policy(knots, vector[:-TIES].reshape(knots.shape), vector[-TIES:])
 

@@ -53,6 +53,7 @@ class Guess(NamedTuple):
     alone: Floats | None  # and by the evidence alone, if the solver can tell
     warm: Any  # for the predictor's next call
     ending: Callable[[], Ending]
+    hopeless: bool  # the hard rules are proven not to hold, and evidence only adds groundings
 
 
 class Predictor(Protocol):
@@ -60,6 +61,10 @@ class Predictor(Protocol):
     layout: Layout
 
     def guess(self, state: Flags, after: Guess | None = None, *, rough: bool = False) -> Guess: ...
+
+
+def is_broken(program: GroundProgram) -> bool:
+    return bool(program.broken) and not program.database.dataset.java
 
 
 class Keyed:
@@ -116,4 +121,5 @@ class Convex:
         scores = np.where(self.layout.exclusive, values, 2 * values - 1).round(_DIGITS)
         whole = Whole(program, weights, None)
         ending = Ending(program, solution, sum(program.counts), lambda: whole)
-        return Guess(state, values, scores, None, warm, lambda: ending)
+        hopeless = solution.status == "infeasible" or is_broken(program)
+        return Guess(state, values, scores, None, warm, lambda: ending, hopeless)

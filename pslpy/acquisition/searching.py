@@ -14,7 +14,7 @@ from scipy.sparse import csr_array
 from pslpy.acquisition.layout import Layout, position_of
 from pslpy.acquisition.market import Market
 from pslpy.acquisition.masking import costed_atoms
-from pslpy.acquisition.predictor import Ending, Guess, Keyed, Whole
+from pslpy.acquisition.predictor import Ending, Guess, Keyed, Whole, is_broken
 from pslpy.arrays import Flags, Floats, Ints, Longs
 from pslpy.grounding.database import Database
 from pslpy.grounding.grounder import ground
@@ -132,7 +132,8 @@ class Searched:
             return Ending(program, solution, sum(program.counts) + potentials, whole, found)
 
         cells = landscape.cells
-        return Guess(state, found.values, best.fields[cells], unary[cells], best, ending)
+        hopeless = bool(landscape.fault or len(impossible)) or is_broken(landscape.program)
+        return Guess(state, found.values, best.fields[cells], unary[cells], best, ending, hopeless)
 
     def _lay_out(self, program: TabledProgram) -> _Terrain:
         searcher = Searcher(lay_out(program))

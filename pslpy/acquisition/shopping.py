@@ -56,7 +56,7 @@ def shop(
     for stage, share in enumerate(shares):
         spent, cheapest = market.cost(guess.state), market.costs[~guess.state].min(initial=np.inf)
         late = until is not None and time.perf_counter() + solving > until
-        if late or guess.state.all() or spent + cheapest * (1 - 1e-9) > limit:
+        if late or guess.hopeless or guess.state.all() or spent + cheapest * (1 - 1e-9) > limit:
             return
         if (quota := share * market.full_cost * (1 + 1e-12)) < spent + cheapest:
             continue

@@ -4,6 +4,7 @@ import hashlib
 import os
 import time
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -35,7 +36,6 @@ class ProviderError(PSLError):
     """A provider failed. Pass `providers` to another call, and nothing is paid for twice."""
 
     providers: Mapping[str, "Provider"] = {}
-    remedy = ""  # the part of `fix` that is not about them
 
 
 class Provider:
@@ -88,7 +88,7 @@ class Provider:
         try:
             table = self.function(asked)
             table = list(table) if isinstance(table, Iterator) else table
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             raise ProviderError(f"{name} raised {type(error).__name__}: {error}") from error
         seconds = time.perf_counter() - began
         try:
@@ -114,8 +114,28 @@ def choose_providers(model: CheckedModel, given: Any) -> dict[str, Provider]:
         if (key := str(name).upper()) not in model.costs:
             fix = suggest(str(name), names) or "declare it with `cost`"
             raise PSLError(f"{shown(name)} has a provider, but no cost in the model", fix=fix)
+        if key in providers:
+            raise PSLError(f"{shown(name)} has two providers", fix="give one for each predicate")
         providers[key] = function if isinstance(function, Provider) else Provider(function)
     return providers
+
+
+@contextmanager
+def keeping_paid(model: CheckedModel, providers: Mapping[str, Provider]) -> Iterator[None]:
+    """Whatever stops a call that buys, its exception carries the `providers` to go on with."""
+    try:
+        yield
+    except (Exception, KeyboardInterrupt) as error:
+        if providers and "providers" not in vars(error):
+            vars(error)["providers"] = {model.predicates[k].name: p for k, p in providers.items()}
+            paid = sum(provider.parts for provider in providers.values())
+            if paid and isinstance(error, PSLError):
+                vars(error)["remedy"] = error.fix  # the command line has other advice
+                kept = f"reuse the {counted(paid, 'part')} paid for"
+                error.fix = "; ".join(
+                    filter(None, (error.fix, f"pass providers=error.providers to {kept}"))
+                )
+        raise
 
 
 def _checked(

@@ -1,6 +1,7 @@
 """Learns policies from predictors that have not seen the labels they are judged on."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,8 @@ from pslpy.acquisition.shopping import SHARES, affordable
 from pslpy.acquisition.signs import SIGNS, View, look
 from pslpy.arrays import Flags, Floats
 from pslpy.errors import PSLError
+from pslpy.language.model import CheckedModel
+from pslpy.learning.checkpoints import Stage
 from pslpy.learning.tables import Tables
 from pslpy.progress import Progress
 
@@ -32,24 +35,39 @@ class _Lesson(NamedTuple):
     stakes: Floats  # the risk that buying saves
 
 
-def train(folds: Sequence[Fold], settings: Anytime, seed: int, progress: Progress) -> list[Policy]:
-    """Each step's policy learns from the states that the steps before it really reach."""
+def train(
+    folds: Sequence[Fold], settings: Anytime, seed: int, checkpoint: Stage, progress: Progress
+) -> list[Policy]:
+    """Each step's policy learns from the states that the steps before it really reach.
+
+    Nearly all of the time goes into the stakes, so they alone are kept in the checkpoint.
+    """
+    known = dict(checkpoint.saved)
+
+    def remembered(name: str, work_out: Callable[[], Floats]) -> Floats:
+        if name not in known:
+            known[name] = work_out()
+            checkpoint.offer(lambda: known)
+        return known[name]
+
     market, single = folds[0].predictor.market, isinstance(settings, OneStep)
     tradeoff = (
         settings.tradeoff if isinstance(settings, OneStep) else TRADEOFF / market.costs.mean()
     )
     guesses = [fold.predictor.guess(fold.predictor.market.nothing()) for fold in folds]
     views: list[View | None] = [None] * len(folds)
+    depth = _ONE_STEP_DEPTH if single else DEPTH
     shares, policies, lessons = SHARES[: 1 if single else -2], [], []
     for stage, share in enumerate(shares):
         progress("learning", stage / len(shares), "the policy")
         seen = [
             look(f.predictor.layout, g, v) for f, g, v in zip(folds, guesses, views, strict=True)
         ]
-        for fold, guess, view in zip(folds, guesses, seen, strict=True):
-            lessons.append(
-                _lesson(fold, guess, view, tradeoff, _ONE_STEP_DEPTH if single else DEPTH)
-            )
+        for at, (fold, guess, view) in enumerate(zip(folds, guesses, seen, strict=True)):
+            search = partial(_stakes, fold, guess, view, tradeoff, depth)
+            items = np.flatnonzero(fold.held_out & ~guess.state)
+            stakes = remembered(f"stakes {stage} {at}", search)[items]
+            lessons.append(_Lesson(offered(fold.predictor.layout, view, items), stakes))
         # The last few steps' examples count too: one step has few errors left to learn from.
         offer, stakes = _joined(lessons[-3 * len(folds) :])
         if not len(stakes):
@@ -64,22 +82,22 @@ def train(folds: Sequence[Fold], settings: Anytime, seed: int, progress: Progres
     return policies
 
 
-def policy_tables(policies: Sequence[Policy], names: Sequence[str], settings: Anytime) -> Tables:
+def policy_tables(policies: Sequence[Policy], model: CheckedModel, settings: Anytime) -> Tables:
     tables = {
         PREFIX + name: np.stack(own) for name, *own in zip(Policy._fields, *policies, strict=True)
     }
-    return tables | {f"{PREFIX}for": np.array([_purpose(settings), *names], object)}
+    return tables | {f"{PREFIX}for": np.array(_purpose(model, settings), object)}
 
 
-def saved_policies(tables: Tables, names: Sequence[str], settings: Anytime) -> list[Policy]:
+def saved_policies(tables: Tables, model: CheckedModel, settings: Anytime) -> list[Policy]:
     """None are saved in a model that has not been learned."""
     if f"{PREFIX}for" not in tables:
         return []
-    if tables[f"{PREFIX}for"].tolist() != [_purpose(settings), *names]:
-        cause = "the model's policy was learned for another `acquire` statement or other predicates"
+    if tables[f"{PREFIX}for"].tolist() != _purpose(model, settings):
+        cause = "the model's policy was learned for another `acquire` statement or other costs"
         raise PSLError(cause, fix="learn the model again")
     arrays = [tables.get(PREFIX + name, np.empty(0)) for name in Policy._fields]
-    lines = (*arrays[0].shape[:1], len(names), len(SIGNS), KNOTS)
+    lines = (*arrays[0].shape[:1], len(model.costs), len(SIGNS), KNOTS)
     if [(a.dtype, a.shape) for a in arrays] != [
         (float, s) for s in (lines, lines, (lines[0], TIES))
     ]:
@@ -87,11 +105,15 @@ def saved_policies(tables: Tables, names: Sequence[str], settings: Anytime) -> l
     return [Policy(*own) for own in zip(*arrays, strict=True)]
 
 
-def _purpose(settings: Anytime) -> str:
-    return f"one_step {settings.tradeoff!r}" if isinstance(settings, OneStep) else "anytime"
+def _purpose(model: CheckedModel, settings: Anytime) -> list[str]:
+    """`anytime` only ranks the items, but `one_step` has learned what is worth its price."""
+    costs = {model.predicates[key].name: cost.amount for key, cost in model.costs.items()}
+    if not isinstance(settings, OneStep):
+        return ["anytime", *costs]
+    return ["one_step", *(f"{name} {cost * settings.tradeoff:.9g}" for name, cost in costs.items())]
 
 
-def _lesson(fold: Fold, guess: Guess, view: View, tradeoff: float, depth: int) -> _Lesson:
+def _stakes(fold: Fold, guess: Guess, view: View, tradeoff: float, depth: int) -> Floats:
     """The items of a lot's best state share what it saves. Any other item wastes its price."""
     predictor, wanted = fold.predictor, fold.held_out & ~guess.state
     path = trajectory.search(
@@ -107,9 +129,7 @@ def _lesson(fold: Fold, guess: Guess, view: View, tradeoff: float, depth: int) -
     lots, prices = predictor.layout.lots, tradeoff * predictor.market.costs
     merits = path.best * np.maximum(path.gains, prices)
     saved = merits * (path.savings / np.bincount(lots, merits).clip(prices.min()))[lots]
-    stakes = np.where(path.best, saved, -np.minimum(prices, path.spreads[lots]))
-    items = np.flatnonzero(wanted)
-    return _Lesson(offered(predictor.layout, view, items), stakes[items])
+    return np.where(path.best, saved, -np.minimum(prices, path.spreads[lots]))
 
 
 def _joined(lessons: Sequence[_Lesson]) -> _Lesson:

@@ -5,7 +5,7 @@ import time
 from collections import deque
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from numbers import Real
 from typing import Any
 
@@ -15,7 +15,7 @@ from pslpy.acquisition import choosers
 from pslpy.acquisition.predictor import Guess, Predictor
 from pslpy.acquisition.settings import POLICIES, Anytime, Limits, OneStep
 from pslpy.acquisition.shopping import SHARES, Chooser, shop
-from pslpy.acquisition.supply import choose_providers
+from pslpy.acquisition.supply import choose_providers, keeping_paid
 from pslpy.acquisition.training import saved_policies
 from pslpy.acquisition.trajectory import Judge
 from pslpy.api.calls import timed, whole_number
@@ -81,11 +81,11 @@ class Trip:
         providers = choose_providers(model, order.providers)
         if not model.costs:
             raise PSLError("there are no steps to take: no predicate has a cost", fix="use `infer`")
-        if isinstance(self._inference, Rgs) and self._inference.start and self._is_limited():
-            raise PSLError("rgs cannot start from admm under a budget", fix="leave out `start`")
+        if self._is_limited():
+            self._refuse_start()
         self._seed = whole_number("seed", order.seed, 0)
-        names = [model.predicates[key].name for key in model.costs]
-        self._policies = saved_policies(definition.tables, names, settings)
+        self._keeping_paid = partial(keeping_paid, model, providers)
+        self._policies = saved_policies(definition.tables, model, settings)
         if isinstance(settings, OneStep) and not self._policies:
             raise PSLError("one_step has no policy yet", fix="learn the model, or use `anytime`")
         order.progress("loading", None, "")
@@ -106,8 +106,15 @@ class Trip:
 
     def _is_limited(self) -> bool:
         settings = self.settings
-        limits = settings.budget not in (None, 1), settings.cost is not None, settings.deadline
+        limits = (
+            settings.budget not in (None, 1),
+            (settings.cost, settings.deadline) != (None, None),
+        )
         return isinstance(settings, OneStep) or any(limits)
+
+    def _refuse_start(self) -> None:
+        if isinstance(self._inference, Rgs) and self._inference.start:
+            raise PSLError("rgs cannot start from admm under a budget", fix="leave out `start`")
 
     def check_output(self, folder: str | os.PathLike[str], format: str = "tsv") -> None:
         empty = self.market.empty
@@ -117,10 +124,12 @@ class Trip:
         """With enough for everything, there is nothing to choose, and one plain solve will do."""
         unlimited = self._limit >= self.market.full_cost and self._until is None
         if unlimited and (self.settings.budget == 1 or not isinstance(self.settings, OneStep)):
-            return self._at_once()
+            with self._keeping_paid():
+                return self._at_once()
         return self._result(*deque(self._stops(), maxlen=1)[0])
 
     def __iter__(self) -> Iterator[BudgetResult]:
+        self._refuse_start()
         return (self._result(*stop) for stop in self._stops())
 
     def curve(self, strategies: tuple[str, ...] = STRATEGIES) -> dict[str, list]:
@@ -128,7 +137,8 @@ class Trip:
         market, predictor = self.market, self._predictor
         if not self._scorer.plans:
             raise PSLError("a curve needs the truth of some targets")
-        market.fetch(np.arange(len(market)))
+        with self._keeping_paid():
+            market.fetch(np.arange(len(market)))
         metric, first = self._metric, predictor.guess(market.nothing())
         judge = Judge(predictor.layout, variable_truth(market.empty))
         plans = {
@@ -177,7 +187,7 @@ class Trip:
         stops = shop(predictor, *self._plan(), limit=self._limit, until=self._until)
         while True:
             bought_in = market.seconds
-            with timed(seconds, "solve"):
+            with timed(seconds, "solve"), self._keeping_paid():
                 stop = next(stops, None)
             seconds["solve"] -= market.seconds - bought_in
             seconds["buy"] = market.seconds
@@ -194,7 +204,7 @@ class Trip:
         ending, reasons = guess.ending(), list[str]()
         solution = ending.solution
         if ending.found:
-            solution, reasons = replace(solution, conflict=()), search_verdict(ending.found)[1]
+            reasons = search_verdict(ending.found)[1]
         solution, message = verdict(ending.program, solution, reasons)
         if message:
             warn(message, UnsolvedWarning)

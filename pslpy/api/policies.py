@@ -1,7 +1,6 @@
 """Learning for a model with costs: a predictor for any state, and then its policy."""
 
-import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
@@ -10,15 +9,16 @@ import numpy as np
 from pslpy.acquisition import training, variants
 from pslpy.acquisition.layout import Layout
 from pslpy.acquisition.market import Market, refuse_computed
-from pslpy.acquisition.supply import choose_providers
+from pslpy.acquisition.supply import Provider, choose_providers, keeping_paid
 from pslpy.acquisition.trajectory import Judge
 from pslpy.api.budgets import acquire_settings
 from pslpy.api.calls import timed
 from pslpy.api.definition import Definition, Loaded, inference_settings
+from pslpy.api.learned import suited_to
 from pslpy.api.learning import Request, asked_settings, learn
 from pslpy.api.supplies import open_market, predictor_for, with_everything
 from pslpy.arrays import Flags
-from pslpy.errors import PSLError, PSLWarning
+from pslpy.errors import PSLError, hushed, warn
 from pslpy.grounding.database import Database
 from pslpy.grounding.grounder import ground
 from pslpy.grounding.tabled import ground_tabled
@@ -51,8 +51,16 @@ class _Supplied(Definition):
 
 def learn_with_costs(definition: Definition, request: Request, given: Any) -> Definition:
     """Learning needs every value, so it buys them all, once."""
+    definition = suited_to(definition, asked_settings(definition, request))
+    providers = choose_providers(definition.checked, given)
+    with keeping_paid(definition.checked, providers):
+        return _learn(definition, request, providers)
+
+
+def _learn(
+    definition: Definition, request: Request, providers: Mapping[str, Provider]
+) -> Definition:
     model, seconds = definition.checked, dict[str, float]()
-    providers = choose_providers(model, given)
 
     def supplied(own: Definition, data: Any, phase: str) -> Loaded:
         loaded = own.load(
@@ -63,6 +71,8 @@ def learn_with_costs(definition: Definition, request: Request, given: Any) -> De
         market = open_market(loaded, providers, learning=phase == "learn")
         if phase == "learn" and teaches:  # refuse before paying
             _check_learnable(market.empty)
+        elif phase == "learn":
+            checked_truth(market.empty)
         return with_everything(loaded, market)
 
     def learned_from(data: Loaded, request: Request) -> Definition:
@@ -101,18 +111,25 @@ def learn_with_costs(definition: Definition, request: Request, given: Any) -> De
         return replace(learned, tables=_without_policy(learned, market, definition))
 
     def held_out(variables: Flags, items: Flags) -> Definition:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", PSLWarning)  # all the data have had their say
-            return learned_from(mixed(~variables, ~items), replace(request, validation=None))
+        with hushed():  # all the data have had their say
+            own = learned_from(mixed(~variables, ~items), replace(request, validation=None))
+        if own.learning and own.learning.status == "interrupted":
+            raise KeyboardInterrupt  # a learner takes it as the end of its own work alone
+        return own
 
     settings = acquire_settings(model)
-    with timed(seconds, "folds"):
-        folds = _folds(loaded, layout, settings.folds, request.seed, held_out)
-    with timed(seconds, "policy"):
-        policies = training.train(folds, settings, request.seed, request.progress)
-    names = [model.predicates[key].name for key in model.costs]
     tables = _without_policy(learned, market, definition)
-    tables |= training.policy_tables(policies, names, settings)
+    try:
+        with timed(seconds, "folds"):
+            folds = _folds(loaded, layout, settings.folds, request.seed, held_out)
+        with timed(seconds, "policy"):
+            stage = request.checkpoints.stage("policy", settings)
+            policies = training.train(folds, settings, request.seed, stage, request.progress)
+    except KeyboardInterrupt:
+        warn(message := "learning was interrupted: the weights are learned, but not the policy")
+        learning = replace(learned.learning, status="interrupted", message=message)
+        return replace(learned, tables=tables, learning=learning)
+    tables |= training.policy_tables(policies, model, settings)
     for phase, more in learned.learning.seconds.items():
         seconds[phase] = seconds.get(phase, 0.0) + more
     return replace(learned, tables=tables, learning=replace(learned.learning, seconds=seconds))

@@ -1,7 +1,6 @@
 """A program under `infer rgs`: from settings and saved tables to a search, and its verdict."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -105,12 +104,11 @@ def search_verdict(found: rgs.Found) -> tuple[Solution, list[str]]:
     """The solution, and why it is not `solved`."""
     landscape, solution = found.searcher.landscape, found.solution()
     program, reasons = landscape.program, [landscape.fault] if landscape.fault else []
-    if solution.conflict and not reasons:
+    if (blocks := found.breaches[1]) and not reasons:
         headline = (
             "no values of 0 and 1 keep all the hard rules; the best answer found breaks these"
             if len(found.impossible)
             else "search found no answer that keeps these hard rules; try more restarts"
         )
-        blocks = [program.blocks[block].take(rows) for block, rows in solution.conflict]
         reasons.append(conflict_message(program.database, blocks, headline))
-    return replace(solution, conflict=()), reasons
+    return solution, reasons

@@ -2,7 +2,7 @@
 
 import time
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from pslpy.api.learned import with_fit
 from pslpy.api.program import ground_for_search
 from pslpy.api.searching import ALPHAS, Search
 from pslpy.arrays import Floats
-from pslpy.errors import PSLError, suggest, warn
+from pslpy.errors import PSLError, suggest
 from pslpy.grounding.database import Database
 from pslpy.inference.search import rgs
 from pslpy.inference.search.guide import untrained
@@ -22,8 +22,9 @@ from pslpy.inference.search.restarts import VARIED
 from pslpy.inference.search.searcher import Searcher
 from pslpy.inference.search.state import Goal
 from pslpy.inference.search.strategy import Strategy
+from pslpy.learning.checkpoints import Stage, State, identity_of
 from pslpy.learning.labels import checked_truth
-from pslpy.learning.outcome import Fit, Learning, Point, Status
+from pslpy.learning.outcome import Fit, Learning, Point, Status, curve_points, curve_table
 from pslpy.learning.settings import Amortize, Dcd
 from pslpy.learning.slots import domain_tables, weight_tables
 from pslpy.learning.structured import dcd, examples
@@ -59,8 +60,6 @@ def fit_dcd(
         else:
             more, score = _validate(with_fit(definition, lesson.loaded.model, fit), request)
             course.curve[-1] = course.curve[-1]._replace(validation=score)
-    if not lesson.loaded.model.searched:
-        warn("dcd learned these weights for search: add `infer rgs`, or infer with --method rgs")
     learning = replace(fit.learning, curve=tuple(course.curve))
     return Fit(fit.weights, {**fit.tables, **more}, learning)
 
@@ -98,6 +97,7 @@ class _Course:
         )
         self.strategy = Strategy(self.searcher.unary(self.vector), restarts=2)
         self.curve: list[Point] = []
+        self.resumed = 0  # rounds
 
     def begin(self) -> bool:
         """Score the written weights. Returns whether the hard rules can be kept."""
@@ -108,12 +108,16 @@ class _Course:
     def follow(self, earlier: Tables) -> Fit:
         self.request.progress("learning", None, "the classifier")
         began, landscape, inference = time.perf_counter(), self.landscape, self.inference
-        classifier = fit_classifier(
-            self.searcher, self.examples, self.vector * ~self.free, self.free
+        stage = self.request.checkpoints.stage(
+            self.settings, self.request.seed, identity_of(self.program.database), self.vector
         )
+        classifier = stage.saved.get("classifier")
+        if classifier is None:
+            fixed = self.vector * ~self.free
+            classifier = fit_classifier(self.searcher, self.examples, fixed, self.free)
         alpha = VARIED if inference.alpha == "auto" else inference.alpha
         self.strategy = Strategy(self.searcher.unary(classifier), alpha, inference.restarts)
-        status = self._descend(began)
+        status = self._descend(stage, classifier, began)
         self.curve[-1] = self.curve[-1]._replace(training=self.metric.of(self._solve().values))
 
         weights = landscape.weights(self.vector)
@@ -147,28 +151,45 @@ class _Course:
         first, last = self.curve[0], self.curve[-1]
         assert first.training is not None and last.training is not None
         label, curve = f"{self.metric.name} of {self.metric.predicate}", tuple(self.curve)
+        scores = first.training, last.training
         return Learning(
-            "dcd", status, label, curve, last.round, first.training, last.training, message
+            "dcd", status, label, curve, last.round, *scores, message, resumed=self.resumed
         )
 
-    def _descend(self, began: float) -> Status:
-        settings, searcher, curve = self.settings, self.searcher, self.curve
+    def _descend(self, stage: Stage, classifier: Floats, began: float) -> Status:
+        settings, searcher, curve, status = self.settings, self.searcher, self.curve, ""
         oracle = self.strategy._replace(
             restarts=settings.restarts or self.inference.restarts,
             guide=untrained(len(self.program.rules)) if self.inference.amortized else None,
         )
         task = searcher, self.examples, self._first_vector(), self.free, settings, oracle
+        descent = dcd.Descent(*task, self.request.seed)
+        if saved := stage.saved:
+            curve[:], self.vector = curve_points(saved["curve"]), saved["vector"]
+            self.resumed, searcher.climbs = curve[-1].round, curve[-1].iterations
+            began -= curve[-1].seconds
+            if status := str(saved["status"]):
+                return cast(Status, status)
+            descent.restore(saved)
+
+        def state() -> State:
+            own = {"vector": self.vector} if status else descent.state()
+            return {**own, "classifier": classifier, "curve": curve_table(curve), "status": status}
+
         try:
-            for last in dcd.rounds(*task, self.request.seed):
+            for last in descent:
                 self.vector, seconds = last.vector.copy(), time.perf_counter() - began
                 curve.append(Point(len(curve), searcher.climbs, seconds, last.objective))
-                share = curve[-1].round / settings.rounds
+                if last.converged or descent.done == settings.rounds:
+                    status = "converged" if last.converged else "round_limit"
+                (stage.finish if status else stage.offer)(state)
+                share = descent.done / settings.rounds
                 self.request.progress("learning", share, f"gap {last.gap:.3f}")
         except KeyboardInterrupt:
             if len(curve) == 1:
                 raise
             return "interrupted"
-        return "converged" if last.converged else "round_limit"
+        return cast(Status, status)
 
     def _first_vector(self) -> Floats:
         """It makes the first guess at latent cells. Chance tells apart states that would tie."""

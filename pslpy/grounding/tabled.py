@@ -309,7 +309,7 @@ def _ground_rule(database: Database, rule: Rule, axes: tuple[Axis, ...]) -> Tabl
     kept = np.flatnonzero(violable & ~np.logical_and.reduce(known))
     keys, row_keys = group_rows(keys.take(kept, axis=1))
     size = max(keys.shape[1], 1) * prod(len(axis.groups.labels) for axis in axes)
-    Allowance().spend(rule.span, size * _BYTES_A_WEIGHT)
+    Allowance(database.store.resources).spend(rule.span, size * _BYTES_A_WEIGHT)
     allowed = _allowed(database, rule, axes)
     penalties = distances[kept] ** (1 + rule.squared)
     return Tabled(rule, axes, keys, allowed, row_keys, groups.take(kept, axis=1), penalties)

@@ -20,6 +20,16 @@ class Rescue(NamedTuple):
 
 def satisfy(searcher: Searcher, components: Ints) -> Rescue:
     """Knows the hard groundings and the choices, but nothing of trees and partitions."""
+    parts = searcher.ask(_satisfy, components)
+    if len(found := [part.values for part in parts if part.values is not None]) < len(parts):
+        return Rescue(None, any(part.impossible for part in parts))
+    values = np.zeros(len(searcher.landscape.cells))
+    values[searcher.cells_of(components)] = np.concatenate(found)
+    return Rescue(values, False)
+
+
+def _satisfy(searcher: Searcher, components: Ints) -> Rescue:
+    """Its values are those of these components' cells alone."""
     from scipy.optimize import Bounds, LinearConstraint, milp
     from scipy.sparse import csr_array
 
@@ -49,6 +59,4 @@ def satisfy(searcher: Searcher, components: Ints) -> Rescue:
     )
     if found.x is None:
         return Rescue(None, found.status == _INFEASIBLE)
-    values = np.zeros(count)
-    values[cells] = found.x.round()
-    return Rescue(values, False)
+    return Rescue(found.x.round(), False)

@@ -6,13 +6,14 @@ from functools import cached_property
 import numpy as np
 
 from pslpy.arrays import Flags, Floats, Ints
+from pslpy.grounding.program import Block
 from pslpy.inference.search.rescue import satisfy
 from pslpy.inference.search.restarts import Best
 from pslpy.inference.search.searcher import Searcher
 from pslpy.inference.search.state import Goal
 from pslpy.inference.search.strategy import Strategy
 from pslpy.inference.search.sums import HOLDS_WITHIN
-from pslpy.inference.solution import Conflict, Solution, Start
+from pslpy.inference.solution import Solution, Start
 
 _MOST_BLAMED = 20  # components tried alone, to find one that cannot be satisfied
 
@@ -53,28 +54,23 @@ class Found:
         lost = held - np.where(on, rival, fields)
         return np.where(landscape.exclusive, lost, np.where(on, fields, -fields))[landscape.cells]
 
+    @cached_property
+    def breaches(self) -> tuple[float, list[Block]]:
+        """The worst violation of a hard rule, and the groundings to blame."""
+        searcher = self.searcher
+        parts = searcher.ask(_breaches, searcher.everything, self.on, self.impossible)
+        return max(worst for worst, _ in parts), [block for _, own in parts for block in own]
+
     def solution(self) -> Solution:
-        landscape = self.searcher.landscape
-        program, worst, conflict = landscape.program, 0.0, []
-        for at, block in enumerate(program.blocks):
-            if (rule := program.rules[block.rule]).hard:
-                distances = block.linear(self.values)
-                distances = np.abs(distances) if rule.equality else distances
-                worst, broken = max(worst, float(distances.max())), distances > HOLDS_WITHIN
-                if len(self.impossible):
-                    components = landscape.components[landscape.cells[block.variables[:, 0]]]
-                    broken &= np.isin(components, self.impossible)
-                if broken.any():
-                    conflict.append(Conflict(at, np.flatnonzero(broken)))
+        (worst, blamed), fault = self.breaches, self.searcher.landscape.fault
         return Solution(
-            "infeasible" if conflict or landscape.fault else "solved",
+            "infeasible" if blamed or fault else "solved",
             self.values,
             float(self.energies.sum()),
-            1.0 if landscape.fault else worst,
+            1.0 if fault else worst,
             self.climbs,
             (),
             Start(self.values, ()),
-            tuple(conflict),
         )
 
 
@@ -106,3 +102,21 @@ def _rescue(searcher: Searcher, goal: Goal, best: Best) -> Ints:
         alone = (each for each in broken[:_MOST_BLAMED, None] if satisfy(searcher, each).impossible)
         return next(alone, broken)
     return broken if impossible else broken[:0]
+
+
+def _breaches(
+    searcher: Searcher, components: Ints, on: Flags, impossible: Ints
+) -> tuple[float, list[Block]]:
+    landscape, worst, blamed = searcher.landscape, 0.0, []
+    program, values = landscape.program, on[landscape.cells].astype(float)
+    suspects = np.intersect1d(components, impossible) if len(impossible) else components
+    for block in (block for block in program.blocks if program.rules[block.rule].hard):
+        distances = block.linear(values)
+        distances = np.abs(distances) if program.rules[block.rule].equality else distances
+        worst, rows = max(worst, float(distances.max())), np.flatnonzero(distances > HOLDS_WITHIN)
+        rows = rows[
+            np.isin(landscape.components[landscape.cells[block.variables[rows, 0]]], suspects)
+        ]
+        if len(rows):
+            blamed.append(block.take(rows))
+    return worst, blamed

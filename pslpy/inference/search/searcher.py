@@ -1,9 +1,10 @@
 """Runs the search kernel on threads. Every restart has its own random stream, so the way that
 the work is shared out changes no answer."""
 
+from collections.abc import Callable
 from functools import cached_property
 from itertools import pairwise
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from pslpy.inference.search.state import NO_LOSS, Goal, State
 from pslpy.inference.search.sums import Totals, carry_unary, score_rules
 from pslpy.native.layout import layout_of
 
+Outcome = TypeVar("Outcome")
 NO_FLOATS, NO_INTS = np.empty(0), np.empty(0, np.int32)
 _ROUNDING = 1e-12  # of the largest weight
 _SMALLEST_PIECE = 100_000  # entries visited; less is not worth a thread
@@ -26,20 +28,42 @@ _PIECES_A_THREAD = 4
 class Searcher:
     """A landscape with the memory to search it. One call at a time."""
 
-    def __init__(self, landscape: Landscape) -> None:
+    def __init__(self, landscape: Landscape, threads: int | None = None) -> None:
         self.landscape, self.graph = landscape, landscape.graph
         self.everything = np.arange(landscape.component_count, dtype=np.int32)
-        self.work = 0  # scores read or written, by all calls so far
-        self.climbs = 0  # asked for, likewise
+        self.climbs = 0  # asked for, by all calls so far
         self._store = landscape.program.database.store
+        self.threads = threads or self._store.threads
         self._states: list[State] = []
+
+    def ask(self, work: Callable[..., Outcome], components: Ints, *given: Any) -> list[Outcome]:
+        """`work(searcher, components, *given)`, by each searcher that holds some of them.
+
+        Whatever reads the factors goes through here, or through `unary` and `search`, because on
+        a cluster this searcher holds none. The components, and so the outcomes, are in order.
+        """
+        return [work(self, components, *given)]
+
+    def share_out(
+        self, work: Callable[["Searcher", Ints], Outcome], components: Ints, restarts: int
+    ) -> list[Outcome]:
+        """Give each thread a run of these components, for `work` of several steps."""
+        costs = self.climb_costs[components] * restarts
+        count = min(self.threads, int(costs.sum() // _SMALLEST_PIECE))
+        if count < 2 or costs.max() > costs.sum() / count:
+            return [work(self, components)]
+        calls = zip(self._lanes, runs_of(components, costs, count), strict=False)
+        outcomes = self._store.map(lambda call: work(*call), calls)
+        for lane in self._lanes:
+            self.climbs, lane.climbs = self.climbs + lane.climbs, 0
+        return outcomes
 
     def unary(
         self, vector: Floats, components: Ints | None = None, to: Floats | None = None
     ) -> Floats:
         """Each cell's score from unary factors, added to `to` in the chosen components."""
         scores = np.zeros(len(self.landscape.cells)) if to is None else to
-        pieces = self._pieces(self.chosen(components), self._unary_costs)
+        pieces = self._pieces(self.chosen(components), self.unary_costs)
         self._store.map(lambda piece: carry_unary(self.graph, piece, vector, scores, False), pieces)
         return scores
 
@@ -60,14 +84,6 @@ class Searcher:
         """For each cell, `values` combined over its unit."""
         firsts, sizes = self._runs
         return np.repeat(combine.reduceat(values, firsts), sizes)
-
-    def chances(self, scores: Floats) -> Floats:
-        """By cell: the softmax of the scores among rivals, and else their logistic function."""
-        exclusive = self.landscape.exclusive
-        tops = self.by_unit(np.maximum, scores) if exclusive.any() else 0.0
-        odds = np.exp(np.minimum(scores - exclusive * tops, 700))
-        rivals = self.by_unit(np.add, odds) if exclusive.any() else 0.0
-        return odds / np.where(exclusive, rivals, 1 + odds)
 
     def cells_of(self, components: Ints) -> np.ndarray:
         return members(self.landscape.cell_spans, components)
@@ -103,7 +119,7 @@ class Searcher:
         best, chosen = self.nothing() if best is None else best, self.chosen(components)
         restarts = plan.stop - plan.first
         costs = self.climb_costs * restarts
-        lanes = min(self._store.threads, restarts)
+        lanes = min(self.threads, restarts)
         own = costs[chosen]
         if lanes > 1 and own.max(initial=0) > max(_SMALLEST_PIECE, own.sum() / lanes):
             # One component is most of the work, so share out its restarts.
@@ -114,9 +130,7 @@ class Searcher:
         else:
             bests = [best]
             calls = [(self._state(0), plan, best, piece) for piece in self._pieces(chosen, costs)]
-        self.work += sum(
-            self._store.map(lambda call: search_components(self.graph, goal, *call), calls)
-        )
+        self._store.map(lambda call: search_components(self.graph, goal, *call), calls)
         self.climbs += len(chosen) * restarts
         for other in bests[1:]:
             self.merge(best, other)
@@ -134,9 +148,8 @@ class Searcher:
 
     def rule_scores(self, vector: Floats, on: Flags) -> Floats:
         """Minus each rule's energy, from scratch."""
-        landscape, scores = self.landscape, np.zeros(len(self.landscape.program.rules))
-        totals = Totals(scores, vector, NO_INTS, np.zeros(1, np.int64))
-        score_rules(self.graph, self.everything, on, self.labels(on), totals, NO_FLOATS)
+        landscape = self.landscape
+        scores = np.sum(self.ask(_factor_scores, self.everything, vector, on), axis=0)
         for at in landscape.program.tabled:
             own = slice(*landscape.starts[at : at + 2])
             scores[at] += landscape.resting[own] @ vector[own]
@@ -144,20 +157,38 @@ class Searcher:
 
     def rule_parts(self, goal: Goal, best: Best, components: Ints) -> Floats:
         """For each component: each rule's linking score, then the unary score that is forgone."""
-        parts = np.zeros((len(components), len(self.landscape.program.rules) + 1))
-        totals = Totals(parts.ravel(), goal.vector, NO_INTS, np.zeros(1, np.int64))
-        score_rules(self.graph, components, best.on, best.chosen, totals, goal.unary)
-        return parts
+        return np.concatenate(self.ask(_rule_parts, components, goal, best))
 
     def chosen(self, components: Ints | None) -> Ints:
         return self.everything if components is None else components.astype(np.int32, copy=False)
 
     def _pieces(self, components: Ints, costs: np.ndarray) -> list[Ints]:
-        ends, threads = np.cumsum(costs[components]), self._store.threads
-        if threads == 1 or not len(ends):
+        if self.threads == 1:
             return [components]
-        count = int(np.clip(ends[-1] // _SMALLEST_PIECE, 1, _PIECES_A_THREAD * threads))
-        return np.split(components, np.searchsorted(ends, ends[-1] * np.arange(1, count) / count))
+        own = costs[components]
+        count = int(np.clip(own.sum() // _SMALLEST_PIECE, 1, _PIECES_A_THREAD * self.threads))
+        return runs_of(components, own, count)
+
+    @cached_property
+    def _lanes(self) -> list["Searcher"]:
+        """They work on different components, so one state serves them all."""
+        lanes = [Searcher(self.landscape, 1) for _ in range(self.threads)]
+        self._state(0)
+        for lane in lanes:
+            lane._states, lane.spare = self._states, self.spare
+        return lanes
+
+    @cached_property
+    def spare(self) -> tuple[Best, Floats]:
+        """An answer and unary scores, for work that leaves nothing in them."""
+        return self.nothing(), np.zeros(len(self.landscape.cells))
+
+    @cached_property
+    def features(self) -> Totals:
+        """Room to add up one component's features, which must be left at 0."""
+        weights = self.landscape.starts[-1]
+        touched = np.empty(2 * weights + 2 * len(self.graph.hinges.rules), np.int32)
+        return Totals(np.zeros(weights), NO_FLOATS, touched, np.zeros(1, np.int64))
 
     @cached_property
     def _runs(self) -> tuple[Ints, Ints]:
@@ -177,7 +208,7 @@ class Searcher:
         return 4 * self._entries(0)
 
     @cached_property
-    def _unary_costs(self) -> np.ndarray:
+    def unary_costs(self) -> np.ndarray:
         return self._entries(1) / 8
 
     def _state(self, lane: int) -> State:
@@ -201,3 +232,23 @@ class Searcher:
             arrays = (np.zeros(sizes.get(name, units), array.dtype) for name, array in fields)
             self._states.append(State._make(arrays))
         return self._states[lane]._replace(**own)
+
+
+def runs_of(components: Ints, costs: np.ndarray, count: int) -> list[Ints]:
+    """The components in `count` runs of about equal cost."""
+    limits = costs.sum() * np.arange(1, count) / count
+    return np.split(components, np.searchsorted(np.cumsum(costs) - costs / 2, limits))
+
+
+def _factor_scores(searcher: Searcher, components: Ints, vector: Floats, on: Flags) -> Floats:
+    scores = np.zeros(len(searcher.landscape.program.rules))
+    totals = Totals(scores, vector, NO_INTS, np.zeros(1, np.int64))
+    score_rules(searcher.graph, components, on, searcher.labels(on), totals, NO_FLOATS)
+    return scores
+
+
+def _rule_parts(searcher: Searcher, components: Ints, goal: Goal, best: Best) -> Floats:
+    parts = np.zeros((len(components), len(searcher.landscape.program.rules) + 1))
+    totals = Totals(parts.ravel(), goal.vector, NO_INTS, np.zeros(1, np.int64))
+    score_rules(searcher.graph, components, best.on, best.chosen, totals, goal.unary)
+    return parts

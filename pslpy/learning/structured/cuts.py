@@ -8,13 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pslpy.arrays import Flags, Floats, Ints, Longs
-from pslpy.inference.search.forms import Graph
-from pslpy.inference.search.restarts import Best
-from pslpy.inference.search.sums import Totals, add_factors
+from pslpy.arrays import Flags, Floats, Ints, Longs, Singles
+from pslpy.learning.structured.violations import Differences
 from pslpy.native.kernel import kernel
-
-_CANCELLED = 1e-12
 
 
 class Cuts(NamedTuple):
@@ -23,7 +19,7 @@ class Cuts(NamedTuple):
     used: Longs  # (1,)
     firsts: Longs
     places: Ints  # by entry of d
-    values: Floats
+    values: Singles
     examples: Ints
     losses: Floats  # less what the fixed weights already give
     norms: Floats
@@ -40,7 +36,14 @@ class Dual(NamedTuple):
 
 def no_cuts() -> Cuts:
     longs, ints, floats = np.zeros(1, np.int64), np.empty(0, np.int32), np.empty(0)
-    return Cuts(longs, longs.copy(), ints, floats, ints, floats, floats, floats)
+    return Cuts(longs, longs.copy(), ints, np.empty(0, np.float32), ints, floats, floats, floats)
+
+
+def in_use(cuts: Cuts) -> Cuts:
+    """Without the room to spare."""
+    count, entries = cuts.used[0], cuts.firsts[cuts.used[0]]
+    sizes = 1, count + 1, entries, entries, count, count, count, count
+    return Cuts._make(array[:size] for array, size in zip(cuts, sizes, strict=True))
 
 
 def enlarged(cuts: Cuts, more_cuts: int, more_entries: int) -> Cuts:
@@ -106,51 +109,22 @@ def sweep(cuts: Cuts, dual: Dual, order: Longs, retract: bool) -> float:
 
 
 @kernel
-def add_cuts(
-    graph: Graph,
-    cuts: Cuts,
-    dual: Dual,
-    truth: Best,
-    found: Best,
-    costs: Floats,
-    examples: Ints,
-    scratch: Totals,
-    tolerance: float,
-) -> int:
-    """Add a cut for each answer that is violated enough. Returns how many examples had room."""
-    units = graph.units
-    for done, example in enumerate(examples):
-        loss, differs = found.losses[example], False
-        for cell in range(
-            units.firsts[units.spans[example]], units.firsts[units.spans[example + 1]]
-        ):
-            if found.on[cell] != truth.on[cell]:
-                loss, differs = loss + (costs[cell] if found.on[cell] else -costs[cell]), True
-        dual.shortfalls[example] = scratch.used[0] = 0
-        if not differs:
-            continue
-        for sign in (1.0, -1.0):
-            on, chosen = (truth.on, truth.chosen) if sign > 0 else (found.on, found.chosen)
-            add_factors(graph, 2 * example, 2 * example + 2, on, chosen, sign, scratch)
-        cut = cuts.used[0]
+def add_cuts(cuts: Cuts, dual: Dual, found: Differences, tolerance: float) -> None:
+    """Add a cut for each answer that is violated enough. There must be room for them all."""
+    for at, example in enumerate(found.examples):
+        cut, loss = cuts.used[0], found.losses[at]
         end, margin, norm = cuts.firsts[cut], 0.0, 0.0
-        room = cut < min(len(cuts.duals), len(cuts.firsts) - 1) and end + scratch.used[0] <= len(
-            cuts.places
-        )
-        for at in range(scratch.used[0]):
-            place = scratch.touched[at]
-            value, scratch.sums[place] = scratch.sums[place], 0.0
-            if not dual.free[place]:
-                loss -= value * dual.vector[place]
-            elif room and abs(value) > _CANCELLED:
-                cuts.places[end], cuts.values[end] = place, value
+        for entry in range(found.firsts[at], found.firsts[at + 1]):
+            place = found.places[entry]
+            if dual.free[place]:
+                cuts.places[end], cuts.values[end] = place, found.values[entry]
+                value = np.float64(cuts.values[end])
                 end, margin, norm = end + 1, margin + value * dual.vector[place], norm + value**2
-        if not room:
-            return done
+            else:
+                loss -= found.values[entry] * dual.vector[place]
         dual.shortfalls[example] = max(loss - margin, 0.0)
         if loss - margin - dual.ridges[example] * dual.totals[example] > tolerance:
             cuts.firsts[cut + 1], cuts.examples[cut], cuts.duals[cut] = end, example, 0.0
             cuts.losses[cut], cuts.norms[cut] = loss, norm
             cuts.used[0] += 1
             step(cuts, dual, cut, False)
-    return len(examples)

@@ -3,20 +3,30 @@
 It minimises |w|^2 / 2 + C * the sum of weight * slack^2 over the examples.
 """
 
-from collections.abc import Iterator
+import json
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from pslpy.arrays import Flags, Floats, Ints
-from pslpy.inference.search.restarts import Best
-from pslpy.inference.search.searcher import NO_FLOATS, Searcher
+from pslpy.inference.search.guide import Guide
+from pslpy.inference.search.searcher import Searcher
 from pslpy.inference.search.state import Goal
 from pslpy.inference.search.strategy import Strategy
-from pslpy.inference.search.sums import Totals
 from pslpy.learning.settings import Dcd
-from pslpy.learning.structured.cuts import Dual, add_cuts, drop_idle, enlarged, no_cuts, sweep
+from pslpy.learning.structured.cuts import (
+    Cuts,
+    Dual,
+    add_cuts,
+    drop_idle,
+    enlarged,
+    in_use,
+    no_cuts,
+    sweep,
+)
 from pslpy.learning.structured.examples import Examples
+from pslpy.learning.structured.violations import most_violating
 
 _BATCHES = 40  # in a round; the examples of one are searched side by side, at the same weights
 _SMALLEST_BATCH = 16
@@ -35,77 +45,83 @@ class Round(NamedTuple):
     converged: bool
 
 
-def rounds(
-    searcher: Searcher,
-    examples: Examples,
-    written: Floats,
-    free: Flags,
-    settings: Dcd,
-    strategy: Strategy,
-    seed: int = 0,
-) -> Iterator[Round]:
+class Descent:
     """Passes over the examples, until they converge. Free weights start from 0."""
-    random, descent = (
-        np.random.default_rng(seed),
-        _Descent(searcher, examples, written, free, settings),
-    )
-    taught = np.flatnonzero(examples.weights > 0).astype(np.int32)
-    worth = _FEWEST_BATCHES + int(searcher.climb_costs[taught].sum() // _BATCH_WORK)
-    batches = max(1, min(_BATCHES, worth, len(taught) // _SMALLEST_BATCH))
-    descent.complete(written, seed)
-    vector, unary = descent.dual.vector, examples.costs.copy()
-    for number in range(1, settings.rounds + 1):
-        before, stream = int(descent.cuts.used[0]), int(random.integers(2**63))
-        # The loss has a scale of 1, even where the weights are still 0.
-        goal = examples.augment(searcher.goal(vector, unary, least=1.0))
-        if strategy.guide and number % _REFRESH_EVERY == 2:
-            unary[:] = searcher.unary(vector, to=examples.costs.copy())
-            strategy = strategy.trained(
-                searcher, goal, stream, _REFRESH_STEPS, taught, descent.from_truth
-            )
-        found = searcher.nothing()
-        for batch in np.array_split(random.permutation(taught), batches):
-            descent.visit(goal, strategy, stream, found, np.sort(batch))
-        added = descent.cuts.used[0] - before
-        objective, gap = descent.standing()
-        descent.settle(random)
-        converged = not added or gap <= settings.tolerance
-        if converged or number % _COMPLETE_EVERY == 0:
-            converged &= not descent.complete(vector, seed + number)
-        yield Round(vector, objective, gap, bool(converged))
-        if converged:
-            return
 
-
-class _Descent:
     def __init__(
-        self, searcher: Searcher, examples: Examples, written: Floats, free: Flags, settings: Dcd
+        self,
+        searcher: Searcher,
+        examples: Examples,
+        written: Floats,
+        free: Flags,
+        settings: Dcd,
+        strategy: Strategy,
+        seed: int = 0,
     ) -> None:
         self.searcher, self.examples, self.cuts = searcher, examples, no_cuts()
-        self.prices = settings.c * examples.weights
-        count, graph = len(self.prices), searcher.graph
-        ridges = 0.5 / np.where(self.prices > 0, self.prices, 1)
+        self.written, self.settings, self.strategy, self.seed = written, settings, strategy, seed
+        self.prices, self.random = settings.c * examples.weights, np.random.default_rng(seed)
+        count, ridges = len(self.prices), 0.5 / np.where(self.prices > 0, self.prices, 1)
         self.dual = Dual(written * ~free, free, np.zeros(count), ridges, np.zeros(count))
-        self.truth = searcher.nothing()._replace(
-            on=examples.on.copy(), chosen=searcher.labels(examples.on)
-        )
-        self.from_truth = searcher.plan_from(self.truth.on)
-        touched = np.empty(2 * len(written) + 2 * len(graph.hinges.rules), np.int32)
-        self.scratch = Totals(np.zeros(len(written)), NO_FLOATS, touched, np.zeros(1, np.int64))
+        self.done = 0  # rounds
+        self._take_as_truth(examples.on.copy())
 
-    def visit(self, goal: Goal, strategy: Strategy, seed: int, found: Best, batch: Ints) -> None:
+    def __iter__(self) -> Iterator[Round]:
+        searcher, examples, random = self.searcher, self.examples, self.random
+        taught, vector = np.flatnonzero(examples.weights > 0).astype(np.int32), self.dual.vector
+        worth = _FEWEST_BATCHES + int(searcher.climb_costs[taught].sum() // _BATCH_WORK)
+        batches = max(1, min(_BATCHES, worth, len(taught) // _SMALLEST_BATCH))
+        if not self.done:
+            self.complete(self.written, self.seed)
+        converged = False
+        while not converged and self.done < self.settings.rounds:
+            self.done += 1
+            before, stream = int(self.cuts.used[0]), int(random.integers(2**63))
+            # The loss has a scale of 1, even where the weights are still 0.
+            goal = examples.augment(searcher.goal(vector, examples.costs, least=1.0))
+            if self.strategy.guide and self.done % _REFRESH_EVERY == 2:
+                whole = goal._replace(unary=searcher.unary(vector, to=examples.costs.copy()))
+                self.strategy = self.strategy.trained(
+                    searcher, whole, stream, _REFRESH_STEPS, taught, self.from_truth
+                )
+            for batch in np.array_split(random.permutation(taught), batches):
+                self.visit(goal, stream, np.sort(batch))
+            added = self.cuts.used[0] - before
+            objective, gap = self.standing()
+            self.settle()
+            converged = not added or gap <= self.settings.tolerance
+            if converged or self.done % _COMPLETE_EVERY == 0:
+                converged &= not self.complete(vector, self.seed + self.done)
+            yield Round(vector, objective, gap, bool(converged))
+
+    def state(self) -> dict[str, np.ndarray]:
+        """All that the rounds so far have changed."""
+        guide, numbers = self.strategy.guide, [self.done, self.random.bit_generator.state]
+        return {
+            **{f"cuts.{name}": own for name, own in in_use(self.cuts)._asdict().items()},
+            **{f"guide.{k}": np.array(v) for k, v in (guide._asdict() if guide else {}).items()},
+            "vector": self.dual.vector,
+            "totals": self.dual.totals,
+            "truth": self.truth.on,
+            "numbers": np.frombuffer(json.dumps(numbers).encode(), np.uint8),
+        }
+
+    def restore(self, state: Mapping[str, np.ndarray]) -> None:
+        self.cuts = Cuts._make(state[f"cuts.{name}"].copy() for name in Cuts._fields)
+        self.dual.vector[:], self.dual.totals[:] = state["vector"], state["totals"]
+        self.done, self.random.bit_generator.state = json.loads(state["numbers"].tobytes())
+        self._take_as_truth(state["truth"].copy())
+        if self.strategy.guide:
+            surface, forecast, steps = (state[f"guide.{name}"] for name in Guide._fields)
+            self.strategy = self.strategy._replace(guide=Guide(surface, forecast, int(steps)))
+
+    def visit(self, goal: Goal, seed: int, batch: Ints) -> None:
         """Search these examples for the answers that violate most, and learn from them."""
-        searcher, costs = self.searcher, self.examples.costs
-        cells = searcher.cells_of(batch)
-        goal.unary[cells] = costs[cells]
-        searcher.unary(goal.vector, batch, goal.unary)
-        searcher.search(goal, self.from_truth, found, batch)
-        strategy.search(searcher, goal, seed, found, batch)
-        while len(batch):
-            fixed = self.dual, self.truth, found, costs, batch, self.scratch, _SMALLEST_VIOLATION
-            batch = batch[add_cuts(searcher.graph, self.cuts, *fixed) :]
-            if len(batch):
-                self.cuts = enlarged(self.cuts, len(batch), max(self.scratch.used[0], 2**16))
+        given = goal, self.truth, self.from_truth, self.strategy, seed
+        for parts in self.searcher.ask(most_violating, batch, *given):
+            for found in parts:
+                self.cuts = enlarged(self.cuts, len(found.examples), len(found.places))
+                add_cuts(self.cuts, self.dual, found, _SMALLEST_VIOLATION)
 
     def standing(self) -> tuple[float, float]:
         """The objective, and its gap to the dual as a share of it."""
@@ -116,9 +132,9 @@ class _Descent:
         objective = float(size + (self.prices * np.maximum(dual.shortfalls, slacks) ** 2).sum())
         return objective, float((objective - bound) / objective) if objective else 0.0
 
-    def settle(self, random: np.random.Generator) -> None:
+    def settle(self) -> None:
         """Descend on the working set, and drop the cuts that no longer bind."""
-        count = self.cuts.used[0]
+        count, random = self.cuts.used[0], self.random
         for _ in range(_SWEEPS):
             if sweep(self.cuts, self.dual, random.permutation(count), False) < _SMALLEST_VIOLATION:
                 break
@@ -140,9 +156,12 @@ class _Descent:
         changed[components[best.on != truth.on]] = True
         changed &= best.scores > -np.inf
         np.copyto(truth.on, best.on, where=changed[components])
-        self.truth = truth._replace(chosen=searcher.labels(truth.on))
-        self.from_truth = searcher.plan_from(truth.on)
+        self._take_as_truth(truth.on)
         stale = changed[self.cuts.examples[: self.cuts.used[0]]]
         sweep(self.cuts, self.dual, np.flatnonzero(stale), True)
         drop_idle(self.cuts)
         return bool(changed.any())
+
+    def _take_as_truth(self, on: Flags) -> None:
+        self.truth = self.searcher.nothing()._replace(on=on, chosen=self.searcher.labels(on))
+        self.from_truth = self.searcher.plan_from(on)
