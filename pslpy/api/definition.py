@@ -15,6 +15,7 @@ from pslpy.data.inputs import find_inputs
 from pslpy.data.java_config import CONFIG_ENDINGS, JavaConfig, read_config
 from pslpy.data.load import load
 from pslpy.data.store import Store
+from pslpy.data.urls import is_url
 from pslpy.errors import PSLError, raise_any
 from pslpy.inference.settings import METHODS, Admm, Rgs
 from pslpy.language.check import read_model
@@ -48,13 +49,14 @@ class Loaded:
     def database(self, *, learning: bool = False) -> "Database":
         from pslpy.grounding.targets import build_database
 
-        return build_database(
-            self.model,
-            self.dataset,
-            learning=learning,
-            known_domains=known_domains(self.dataset.store, self.tables),
-            functions=self.functions,
-        )
+        with self.dataset.store.joining():
+            return build_database(
+                self.model,
+                self.dataset,
+                learning=learning,
+                known_domains=known_domains(self.dataset.store, self.tables),
+                functions=self.functions,
+            )
 
     def weights(self, program: "GroundProgram") -> list[Floats]:
         """The model's weights for each rule of `program`."""
@@ -133,6 +135,7 @@ def is_config(path: Any) -> bool:
         isinstance(path, str | os.PathLike)
         and Path(path).suffix.lower() in CONFIG_ENDINGS
         and not os.path.isdir(path)
+        and not is_url(path)
     )
 
 

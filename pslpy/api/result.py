@@ -7,8 +7,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
 from pslpy.api.calls import timed
-from pslpy.data.output import Atoms, write_atoms
+from pslpy.data.output import Atoms, check_writable, write_atoms
+from pslpy.data.urls import is_url
 from pslpy.errors import PSLError, suggest
+from pslpy.grounding.database import Database
 from pslpy.grounding.program import GroundProgram, Weights
 from pslpy.inference.solution import Solution
 from pslpy.reporting.scoring import Metrics, Scorer
@@ -29,6 +31,29 @@ class Solved(Protocol):
 
     @property
     def program(self) -> GroundProgram: ...
+
+
+def check_saving(database: Database, folder: Any, format: str = "tsv") -> None:
+    """Refuse now, before a long solve, what `Result.save` would refuse after it."""
+    inferred = _inferred(database)
+    if _wants_tables(folder, format):
+        from pslpy.data.exports import check_tables
+
+        headings = {key: database.model.predicates[key].columns for key in inferred}
+        check_tables(database.store, folder, headings)
+    else:
+        check_writable(database.store, folder, [own.targets for own in inferred.values()], format)
+
+
+def _wants_tables(folder: Any, format: str) -> bool:
+    if is_url(folder) and format != "tsv":
+        raise PSLError("a format is for files, and the output is a database", fix="leave it out")
+    return is_url(folder)
+
+
+def _inferred(database: Database) -> dict[str, Any]:
+    predicates = database.model.predicates
+    return {k: a for k, a in database.atoms.items() if a.variables or predicates[k].inferred}
 
 
 class Result:
@@ -104,10 +129,17 @@ class Result:
             dict(zip([*headings, "value"], [*columns, values[:rows]], strict=True)), len(values)
         )
 
-    def save(self, folder: str | os.PathLike[str], format: str = "tsv") -> list[Path]:
-        """Write a file for each predicate, as `tsv` or `parquet`: all of them, or none."""
+    def save(self, folder: str | os.PathLike[str], format: str = "tsv") -> list[Path] | list[str]:
+        """Write a file for each predicate, as `tsv` or `parquet`: all of them, or none.
+
+        Given a database URL, write a table for each instead, and return their names.
+        """
         with timed(self.seconds, "write"):
-            return write_atoms(self._database.store, folder, self._tables, format)
+            if not _wants_tables(folder, format):
+                return write_atoms(self._database.store, folder, self._tables, format)
+            from pslpy.data.exports import write_tables
+
+            return write_tables(self._database.store, folder, self._tables)
 
     @property
     def rules(self) -> "pd.DataFrame":
@@ -172,8 +204,7 @@ class Result:
                 atoms.targets,
                 values[atoms.variables.start : atoms.variables.stop],
             )
-            for key, atoms in database.atoms.items()
-            if atoms.variables or database.model.predicates[key].inferred
+            for key, atoms in _inferred(database).items()
         }
 
     def _table(self, name: str) -> Atoms:

@@ -1,7 +1,9 @@
 """The commands and their flags. Each command is the `run` of the module with its name."""
 
 from argparse import Action, ArgumentParser, Namespace
-from typing import Any
+from typing import Any, NoReturn
+
+from pslpy.data.urls import is_url, without_password
 
 _FLAGS: dict[str, dict[str, Any]] = {
     "model": {"metavar": "MODEL", "help": "a .psl file, or a Java PSL config (.json, .yaml)"},
@@ -31,9 +33,10 @@ _FLAGS: dict[str, dict[str, Any]] = {
         "help": "run this code for the parts of NAME that are bought",
     },
     "--paid": {"metavar": "FOLDER", "help": "keep what providers deliver here, and reuse it"},
-    "-o": {"metavar": "FOLDER", "help": "write a file for each predicate"},
+    "-o": {"metavar": "FOLDER", "help": "write a file for each predicate; with a URL, a table"},
 }
 _RESOURCES = ("--threads", "--memory", "--store", "--cluster")
+_URL_FLAGS = {"data", "validation", "store", "cluster", "output", "atom"}
 
 
 def resources_of(arguments: Namespace) -> dict[str, Any]:
@@ -48,8 +51,23 @@ class _Version(Action):
         parser.exit()
 
 
+class _Parser(ArgumentParser):
+    """Repeats no URL, since a misplaced one may hold a password."""
+
+    def error(self, message: str) -> NoReturn:
+        super().error(" ".join(map(without_password, message.split(" "))))
+
+    def parse_args(self, *given: Any, **named: Any) -> Any:
+        arguments = super().parse_args(*given, **named)
+        allowed = _URL_FLAGS - ({"output"} if arguments.command == "learn" else set())
+        for name, value in vars(arguments).items():
+            if name not in allowed and is_url(value):
+                self.error(f"{name.upper()} cannot be a URL; a database goes in --data or --store")
+        return arguments
+
+
 def build_parser() -> ArgumentParser:
-    parser = ArgumentParser(
+    parser = _Parser(
         prog="pslpy",
         description="Probabilistic soft logic: infer soft truth values from weighted rules.",
         epilog="To begin: pslpy example karate club && pslpy infer club/karate.psl",

@@ -1,4 +1,4 @@
-"""Tables and views of a SQLite or DuckDB file, which is only ever read."""
+"""Tables and views of a database, which is only ever read."""
 
 import os
 import sqlite3
@@ -16,30 +16,22 @@ from pslpy.data.objects import column_scan
 from pslpy.data.staging import unreadable
 from pslpy.data.store import Store, connect, literal
 from pslpy.data.tables import VALUE_HEADINGS, Scan, Shape, Table, identifier
+from pslpy.data.urls import file_of, parse_url
 from pslpy.errors import PSLError
-from pslpy.spelling import shown
 
 
-def database_tables(url: object) -> tuple[str, dict[str, Table]]:
-    """The file behind a SQLAlchemy URL, and its tables by name. No message repeats the URL."""
-    from sqlalchemy.engine import make_url
-    from sqlalchemy.exc import ArgumentError
+def database_tables(given: object) -> tuple[str, dict[str, Table]]:
+    """The name of the database behind a SQLAlchemy URL, and its tables by name."""
+    url = parse_url(given)
+    if url.drivername == "postgresql":
+        from pslpy.data.postgres.source import postgres_tables
 
-    fix = "write sqlite:///relative.db, sqlite:////absolute.db or duckdb:///file.duckdb"
-    try:
-        parsed = make_url(url)  # type: ignore[arg-type]
-    except (ArgumentError, ValueError):
-        raise PSLError("the database URL is malformed", fix=fix) from None
-    backend = parsed.get_backend_name()
-    if backend not in ("sqlite", "duckdb"):
-        cause = f"pslpy reads SQLite and DuckDB databases, not {shown(backend)}"
-        raise PSLError(cause, fix="export the tables as files, or pass them as frames")
-    if parsed.host or parsed.username or parsed.database in (None, "", ":memory:"):
-        raise PSLError("the database URL must name a file, and no host or user", fix=fix)
-    path = Path((parsed.database or "").removeprefix("file:" * ("uri" in parsed.query)))
+        return postgres_tables(url)
+    path = file_of(url)
     if not os.path.isfile(path):
+        fix = "write three slashes before a relative path, and four before an absolute one"
         raise PSLError("there is no such database file", place=str(path), fix=fix)
-    if backend == "sqlite":
+    if url.drivername == "sqlite":
         with _sqlite(path) as sqlite:
             query = "SELECT name FROM sqlite_master WHERE type IN ('table', 'view')"
             return str(path), {name: SQLiteTable(path, name) for (name,) in sqlite.execute(query)}
@@ -91,7 +83,7 @@ class SQLiteTable(_Stored):
         # A query left unfinished would keep the user's database locked.
         with _sqlite(self.path) as database, closing(database.execute(self.query)) as found:
             headings, rows = [entry[0] for entry in found.description], found.fetchall()
-        if _starts_with_row_numbers(headings, rows, shape):
+        if starts_with_row_numbers(headings, rows, shape):
             headings, rows = headings[1:], list(map(itemgetter(slice(1, None)), rows))
         chosen, value = shape.pick(headings, self.name)
         yield column_scan(
@@ -101,7 +93,7 @@ class SQLiteTable(_Stored):
         )
 
 
-def _starts_with_row_numbers(
+def starts_with_row_numbers(
     headings: Sequence[str], rows: Sequence[Sequence[object]], shape: Shape
 ) -> bool:
     """Whether pandas' `to_sql` has added its index to a table of arguments alone."""

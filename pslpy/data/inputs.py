@@ -14,6 +14,7 @@ from pslpy.data.objects import as_table
 from pslpy.data.staging import unreadable
 from pslpy.data.store import Store
 from pslpy.data.tables import PARTITIONS, Inputs, Shape, Slot, Table
+from pslpy.data.urls import RESULT_ENDING, is_url, without_password
 from pslpy.errors import PSLError, suggest
 from pslpy.language.model import CheckedModel
 from pslpy.spelling import shown
@@ -27,7 +28,7 @@ def find_inputs(source: Any, model: CheckedModel, *, phase: str = "infer") -> In
     """Say where each table is, reading no rows. `phase` matters only to a Java PSL config."""
     if isinstance(source, Mapping):
         return _from_dict(source, model)
-    if hasattr(source, "drivername") or (isinstance(source, str) and "://" in source):
+    if is_url(source):
         return _from_database(source, model)
     if not isinstance(source, str | os.PathLike):
         raise PSLError(f"the data cannot be a {type(source).__name__}", fix=f"give {_SOURCES}")
@@ -39,8 +40,7 @@ def find_inputs(source: Any, model: CheckedModel, *, phase: str = "infer") -> In
     if path.suffix.lower() in CONFIG_ENDINGS:
         return read_config(path).inputs(phase)
     if not os.path.exists(path):
-        # A URL with a slip in it ends up here, and may hold a password.
-        place = re.sub(r":.*@", ":***@", str(path))
+        place = without_password(str(path))
         raise PSLError("there is no such folder", place=place, fix=f"give {_SOURCES}")
     fix = f"name the folder that holds it or, for a database, write sqlite:///{path}"
     raise PSLError("the data cannot be one file of this kind", place=str(path), fix=fix)
@@ -119,6 +119,7 @@ def _from_database(url: object, model: CheckedModel) -> Inputs:
     origin, tables = database_tables(url)
     slots = _slots(model, "_")
     inputs, unused = _match(sorted(tables.items()), slots | _slots(model, "."), origin)
+    unused = [(name, table) for name, table in unused if not name.endswith(RESULT_ENDING)]
     return replace(inputs, near_misses=_near_misses(unused, slots, inputs), naming="{}")
 
 

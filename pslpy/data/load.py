@@ -1,7 +1,10 @@
 """Reading a model's inputs into a dataset, with every fault reported at once."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+import functools
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
+from typing import Any, cast
 
 import numpy as np
 
@@ -40,15 +43,14 @@ def load(
 
     jobs = [(slot, table) for slot, tables in inputs.tables.items() for table in tables]
     files = (table.path for _, table in jobs if isinstance(table, TextFile | ParquetFile))
-    store.sources.update(path.absolute() for path in (*files, inputs.folder) if path)
-    staged = store.map(lambda job: _try_stage(store, job[1], shapes[job[0]]), jobs)
+    store.sources.update(path.absolute() for path in (*files, inputs.folder, store.file) if path)
+    staged = _stage_all(store, [(table, shapes[slot]) for slot, table in jobs], keep=not partial)
     faults += [outcome for outcome in staged if isinstance(outcome, PSLError)]
     parts: dict[Slot, list[Staged]] = {}
     for (slot, _), outcome in zip(jobs, staged, strict=True):
         if isinstance(outcome, Staged):
             parts.setdefault(slot, []).append(outcome)
     all_parts = [part for group in parts.values() for part in group]
-    encode(store, all_parts)
 
     merged = store.map(lambda slot: _merge(store, parts[slot], shapes[slot], inputs.java), parts)
     tables = {slot: rows for slot, (rows, _) in zip(parts, merged, strict=True)}
@@ -78,11 +80,30 @@ def read_rows(store: Store, table: Table, shape: Shape) -> Rows:
     return rows
 
 
-def _try_stage(store: Store, table: Table, shape: Shape) -> Staged | PSLError:
-    try:
-        return stage(store, table, shape)
-    except PSLError as error:
-        return error
+def _stage_all(
+    store: Store, jobs: Sequence[tuple[Table, Shape]], *, keep: bool
+) -> list[Staged | PSLError]:
+    """Each table with its codes, or its fault. With `keep`, a persistent store takes part."""
+    read: Callable[[Table, Shape], Staged] = functools.partial(stage, store)
+    number: Callable[[list[Staged]], None] = functools.partial(encode, store)
+
+    def attempt(job: tuple[Table, Shape]) -> Staged | PSLError:
+        try:
+            return read(*job)
+        except PSLError as error:
+            return error
+
+    with ExitStack() as stack:
+        if keep and store.file:
+            from pslpy.data.persistent import keeper_of
+
+            keeper = stack.enter_context(keeper_of(store, store.file))
+            read, number = keeper.stage, keeper.encode
+        if served := [cast(Any, table) for table, _ in jobs if hasattr(table, "snapshot")]:
+            stack.enter_context(served[0].snapshot.of(served, store))
+        outcomes = store.map(attempt, jobs)
+        number([outcome for outcome in outcomes if isinstance(outcome, Staged)])
+    return outcomes
 
 
 def _merge(

@@ -14,6 +14,7 @@ from pslpy.data.files import ParquetFile, TextFile
 from pslpy.data.load import read_rows
 from pslpy.data.store import Store, literal
 from pslpy.data.tables import Shape, identifier
+from pslpy.data.urls import refuse_url
 from pslpy.errors import PSLError, suggest
 from pslpy.language.model import Predicate
 from pslpy.spelling import shown
@@ -22,6 +23,7 @@ _ENDINGS = {"tsv": ".txt", "parquet": ".parquet"}
 _OPTIONS = {
     "tsv": "FORMAT csv, DELIMITER '\t', QUOTE '', ESCAPE '', HEADER false",
     "parquet": "FORMAT parquet",
+    "csv": "FORMAT csv, FORCE_QUOTE *, HEADER false",
 }
 Atoms = tuple[Sequence[str], Ints, Floats]  # headings, arguments (arity, rows), values
 
@@ -37,13 +39,13 @@ def write_atoms(
     with replacing(paths) as drafts:
         try:
             jobs = zip(drafts, tables.values(), strict=True)
-            store.map(lambda job: _write(store, job[0], job[1], format), jobs)
+            store.map(lambda job: write_file(store, job[0], job[1], format), jobs)
         except duckdb.IOException as error:
             raise PSLError(f"cannot write to {folder}: {error}") from error
     return paths
 
 
-def _write(store: Store, path: Path, atoms: Atoms, format: str) -> None:
+def write_file(store: Store, path: Path, atoms: Atoms, format: str) -> None:
     headings, arguments, values = atoms
     given = {f"code{i}": np.ascontiguousarray(column) for i, column in enumerate(arguments)}
     cells, joins = [], ""
@@ -76,6 +78,7 @@ def _was_read(store: Store, path: Path) -> bool:
 
 
 def check_folder(folder: str | os.PathLike[str]) -> None:
+    refuse_url(folder, "a folder")
     path = Path(folder).absolute()
     nearest = next(part for part in (path, *path.parents) if os.path.lexists(part))
     if not nearest.is_dir():

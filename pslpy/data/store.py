@@ -2,19 +2,27 @@
 
 import itertools
 import os
+import shutil
+import tempfile
 import threading
+import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import duckdb
 import numpy as np
 
 from pslpy.arrays import Ints, Texts
+from pslpy.data.urls import file_of, parse_url
 from pslpy.errors import PSLError
 from pslpy.resources import Resources
+from pslpy.room import scratch_folder
+
+if TYPE_CHECKING:
+    from pslpy.data.postgres.server import Server
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
@@ -35,6 +43,8 @@ _SETTINGS: dict[str, Any] = {
     "python_enable_replacements": False,
     "temp_directory": "",
 }
+_ENGINE_SHARE = 0.25  # of the memory; DuckDB writes what it needs beyond that to disk
+_JOB_BYTES = 400e6  # of the memory, for each job that runs at once
 
 
 def connect(**settings: Any) -> duckdb.DuckDBPyConnection:
@@ -67,17 +77,67 @@ def unnest_texts(texts: Sequence[str]) -> tuple[str, list[str]]:
     return "unnest(string_split(?, ?))", [separator.join(texts), separator]
 
 
+def _places(given: str | None) -> tuple[Path | None, "Server | None"]:
+    """The file that keeps what is loaded, or the server that runs the joins, if a URL names one."""
+    if given is None:
+        return None, None
+    url = parse_url(given)
+    if url.drivername == "postgresql":
+        from pslpy.data.postgres.server import Server
+
+        server = Server(url)
+        server.check()
+        return None, server
+    if url.drivername != "duckdb":
+        fix = "write duckdb:///FILE or postgresql://...; to read its tables, use --data"
+        raise PSLError("SQLite cannot be the store", fix=fix)
+    return None if url.database == ":memory:" else file_of(url), None
+
+
+def _remove(folder: str, owner: int) -> None:
+    if os.getpid() == owner:  # and not a forked child
+        shutil.rmtree(folder, ignore_errors=True)
+
+
 class Store:
     """Runs SQL over arrays, from any thread. Codes, once given, never change."""
 
     def __init__(self, resources: Resources | None = None) -> None:
         self.resources = resources or Resources()
         self.threads, self.room = self.resources.threads, self.resources.room
-        # The grounder orders its own joins, from statistics that DuckDB does not keep.
-        self._database = connect(disabled_optimizers="join_order,build_side_probe_side")
+        self.file, self.server = _places(self.resources.store)
+        self._spill = self._spill_folder()
+        self._database = connect(
+            # The grounder orders its own joins, from statistics that DuckDB does not keep.
+            disabled_optimizers="join_order,build_side_probe_side",
+            memory_limit=f"{min(_ENGINE_SHARE * self.resources.memory, 1e15):.0f}B",
+            temp_directory=self._spill,
+        )
         self._database.execute("CREATE TABLE constants (code INTEGER, text VARCHAR)")
         self._lock = threading.RLock()
+        self._cancels: list[Callable[[], None]] = [self.server.cancel] if self.server else []
         self.sources: set[Path] = set()  # the files and folders that were read into it
+
+    def _spill_folder(self) -> str:
+        try:
+            folder = tempfile.mkdtemp(prefix="pslpy-", dir=scratch_folder())
+        except OSError:
+            return ""  # a job that fits in memory runs without a disk
+        weakref.finalize(self, _remove, folder, os.getpid())
+        return folder
+
+    def joining(self) -> AbstractContextManager[None]:
+        """Meanwhile, a server keeps the tables that joins send to it."""
+        return self.server.held() if self.server else nullcontext()
+
+    @contextmanager
+    def cancelling(self, cancel: Callable[[], None]) -> Iterator[None]:
+        """Meanwhile, Ctrl-C in `map` calls `cancel` to stop what its threads wait for."""
+        self._cancels.append(cancel)
+        try:
+            yield
+        finally:
+            self._cancels.remove(cancel)
 
     @contextmanager
     def cursor(self, tables: Mapping[str, Any] = {}) -> Iterator[duckdb.DuckDBPyConnection]:
@@ -92,6 +152,23 @@ class Store:
                 if str(error) == "Query interrupted":  # what DuckDB makes of Ctrl-C
                     raise KeyboardInterrupt from None
                 raise
+            except (duckdb.OutOfMemoryException, duckdb.IOException) as error:
+                if fault := self._shortage(error):
+                    raise fault from None
+                raise
+
+    def _shortage(self, error: duckdb.Error) -> PSLError | None:
+        text = str(error)
+        if "max_temp_directory_size" in text or (self._spill and self._spill in text):
+            return PSLError(
+                "there is no room on the disk for data that do not fit in memory",
+                place=scratch_folder(),
+                fix="free some space, or set TMPDIR to a folder on a larger disk",
+            )
+        if isinstance(error, duckdb.OutOfMemoryException):
+            cause = f"a query needs more than its share of {self.resources.memory / 1e9:.3g} GB"
+            return PSLError(f"out of memory: {cause}", fix="raise --memory, or lower --threads")
+        return None
 
     def fetch(
         self, sql: str, tables: Mapping[str, Any] = {}, parameters: Sequence[Any] = ()
@@ -103,10 +180,17 @@ class Store:
     def map(self, work: Callable[[Item], Outcome], items: Iterable[Item]) -> list[Outcome]:
         """Do `work` on each item, on this store's threads."""
         items = list(items)
-        if self.threads == 1 or len(items) < 2:
-            return [work(item) for item in items]
-        with ThreadPoolExecutor(self.threads) as pool:
-            return list(pool.map(work, items))
+        threads = int(min(self.threads, len(items), self.resources.memory / _JOB_BYTES))
+        with self.joining():
+            if threads < 2:
+                return [work(item) for item in items]
+            with ThreadPoolExecutor(threads) as pool:
+                try:
+                    return list(pool.map(work, items))
+                except KeyboardInterrupt:
+                    for cancel in self._cancels:
+                        cancel()
+                    raise
 
     def encode(self, texts: Sequence[str]) -> Ints:
         """The code of each constant; new ones get new codes."""

@@ -13,12 +13,15 @@ import numpy as np
 
 from pslpy.arrays import Ints
 from pslpy.data.store import Store
+from pslpy.grounding.narrowing import narrowed
 from pslpy.grounding.planner import Plan, plan_parts
-from pslpy.grounding.sql import Join, join_sql, table_name, unified
+from pslpy.grounding.remote import fetch_remotely
+from pslpy.grounding.sql import Join, join_sql, table_columns, table_name, unified
+from pslpy.grounding.tables import Relation, Table
 
 _SMALLEST_SHARD = 200_000  # rows of output
-_MOST_SHARDS = 1024
-_SHARD_CELLS = 24_000_000  # a shard that returns more numbers than this is split and run again
+_MOST_SHARDS = 4096
+_SHARD_CELLS = 12_000_000  # a shard that returns more numbers than this is split and run again
 _SPLIT = 8
 
 
@@ -49,13 +52,21 @@ class Shard:
             for ends in pairwise(cuts)
         ]
 
+    def _fetch(self, store: Store) -> list[Ints]:
+        if store.server:
+            return fetch_remotely(store.server, self.join, self.sql, self.ranges)
+        own = [
+            Relation(Table(t.arguments[:, r.start : r.stop], t.ids[r.start : r.stop]), slots)
+            for (t, slots), r in zip(self.join.relations, self.ranges, strict=True)
+        ]
+        tables = {
+            table_name(at): table_columns(table)
+            for at, table in enumerate(narrowed(own, self.order))
+        }
+        return list(store.fetch(self.sql, tables).values())
+
     def run(self, store: Store) -> Iterator[Matches]:
-        tables = {}
-        for at, ((table, _), rows) in enumerate(zip(self.join.relations, self.ranges, strict=True)):
-            part = slice(rows.start, rows.stop)
-            arguments = {f"a{i}": column[part] for i, column in enumerate(table.arguments)}
-            tables[table_name(at)] = {"id": table.ids[part], **arguments}
-        columns = list(store.fetch(self.sql, tables).values())
+        columns = self._fetch(store)
         if len(columns[0]) > self.most_rows:
             del columns
             for smaller in self.split(_SPLIT):
@@ -64,6 +75,13 @@ class Shard:
             split = len(self.join.variables)
             ids = columns[split : split + len(self.join.ids)]
             yield Matches(columns[:split], ids, len(columns[0]), self.share)
+
+
+def run_join(join: Join, store: Store) -> Iterator[Matches]:
+    """The matches of one shard after another."""
+    with store.joining():
+        for shard in shards_of(join):
+            yield from shard.run(store)
 
 
 def shards_of(join: Join) -> list[Shard]:

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql.base import PGDialect
 
-from pslpy.grounding.tables import Relation, Slot
+from pslpy.arrays import Ints
+from pslpy.grounding.tables import Relation, Slot, Table
 
 ABSENT = -1
 _OPERATORS = {"==": operator.eq, "!=": operator.ne, "<": operator.lt, ">=": operator.ge}
@@ -68,6 +69,10 @@ def _substituted(join: Join, names: dict[Slot, Slot]) -> Join:
 
 def table_name(position: int) -> str:
     return f"t{position}"
+
+
+def table_columns(table: Table) -> dict[str, Ints]:
+    return {"id": table.ids, **{f"a{at}": column for at, column in enumerate(table.arguments)}}
 
 
 def join_sql(join: Join, order: Sequence[int], limit: int) -> str:
