@@ -1,15 +1,16 @@
 """A value for each variable of a program, whichever solver found them, and each rule's part."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from pslpy.arrays import Floats
+from pslpy.arrays import Flags, Floats, FloatTable, Ints, Longs
 from pslpy.grounding.database import Database
 from pslpy.grounding.names import rule_text
-from pslpy.grounding.program import GroundProgram, Weights
+from pslpy.grounding.program import Block, GroundProgram, Weights
 from pslpy.grounding.tabled import tables_of
 from pslpy.language.model import Rule
 
@@ -43,11 +44,53 @@ class Answer:
         """By id, observations included."""
         return np.concatenate([self.values, self.database.known[len(self.values) :]])
 
-    @cached_property
-    def distances(self) -> list[Floats]:
-        """For each block, each row's distance to satisfaction."""
-        rules, blocks = self.program.rules, self.program.blocks
-        return [distance(rules[block.rule], block.linear(self.values)) for block in blocks]
+    def totals(self) -> FloatTable:
+        """For each rule: how many of its blocks' rows are violated, and their penalty."""
+        violated, penalties = totals = np.zeros((2, len(self.program.rules)))
+        for block in self.program.blocks:
+            rule, distances = self.program.rules[block.rule], self._distances(block)
+            violated[block.rule] += np.count_nonzero(distances > VIOLATED)
+            if not rule.hard:
+                costs = distances**2 if rule.squared else distances
+                penalties[block.rule] += (block.weights(self.weights) * costs).sum()
+        return totals
+
+    def worst(self, rules: Sequence[int], violated: bool | None, limit: int) -> FloatTable:
+        """Distances, rules and a variable each, of at least the `limit` most violated rows."""
+        found, among = [np.empty((3, 0))], set(rules)
+        for block in (block for block in self.program.blocks if block.rule in among):
+            distances = self._distances(block)
+            rows = np.flatnonzero(passes(distances, violated))
+            rows = rows[largest(distances[rows], limit)]
+            owners = np.full(len(rows), block.rule)
+            found.append(np.stack([distances[rows], owners, block.variables[rows, 0]]))
+        return np.concatenate(found, axis=1)
+
+    def holding(self, variables: Ints | None) -> tuple[list[Block], list[Floats]]:
+        """The rows that hold any of `variables` (all if None), and their duals."""
+        blocks, duals = list(self.program.blocks), list(self.duals or ())
+        if variables is not None:
+            wanted = np.zeros(len(self.values), bool)
+            wanted[variables] = True
+            for at, block in enumerate(blocks):
+                entries = np.flatnonzero(wanted.take(block.variables.ravel()))
+                rows = entries // block.variables.shape[1]
+                rows = rows[np.diff(rows, prepend=-1) > 0]
+                blocks[at], duals[at] = block.take(rows), duals[at].take(rows)
+        return blocks, duals
+
+    def _distances(self, block: Block) -> Floats:
+        return distance(self.program.rules[block.rule], block.linear(self.values))
+
+
+def passes(distances: Floats, violated: bool | None) -> Flags:
+    return np.ones(len(distances), bool) if violated is None else (distances > VIOLATED) == violated
+
+
+def largest(values: Floats, count: int) -> Longs:
+    return (
+        np.argpartition(-values, count)[:count] if count < len(values) else np.arange(len(values))
+    )
 
 
 def distance(rule: Rule, linear: Floats) -> Floats:
@@ -57,13 +100,7 @@ def distance(rule: Rule, linear: Floats) -> Floats:
 def rule_columns(answer: Answer) -> Columns:
     """A row for each rule. The penalties add up to the objective."""
     rules, counts = answer.program.rules, np.array(answer.program.counts)
-    violated, penalties = np.zeros((2, len(rules)))
-    for block, distances in zip(answer.program.blocks, answer.distances, strict=True):
-        rule = rules[block.rule]
-        violated[block.rule] += np.count_nonzero(distances > VIOLATED)
-        if not rule.hard:
-            costs = distances**2 if rule.squared else distances
-            penalties[block.rule] += (block.weights(answer.weights) * costs).sum()
+    violated, penalties = answer.totals()
     for at, tabled in tables_of(answer.program).items():
         assert answer.found
         violated[at] = tabled.violated(answer.atom_values)[tabled.distances > VIOLATED].sum()

@@ -21,14 +21,7 @@ class Slopes:
 
     def __init__(self, answer: Answer, variables: Ints | None = None) -> None:
         assert answer.duals
-        blocks, duals = list(answer.program.blocks), list(answer.duals)
-        if variables is not None:
-            wanted = np.zeros(len(answer.values), bool)
-            wanted[variables] = True
-            for at, block in enumerate(blocks):
-                rows = np.flatnonzero(wanted[block.variables.ravel()]) // block.variables.shape[1]
-                rows = rows[np.diff(rows, prepend=-1) > 0]
-                blocks[at], duals[at] = block.take(rows), duals[at][rows]
+        blocks, duals = answer.holding(variables)
         kept = [at for at, block in enumerate(blocks) if block.size]
         self._blocks = [blocks[at] for at in kept]
         self._slopes = _completed(answer, self._blocks, [duals[at] for at in kept])

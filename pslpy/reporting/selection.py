@@ -13,7 +13,7 @@ from pslpy.grounding.lookups import ranges
 from pslpy.grounding.names import atom_tables
 from pslpy.grounding.provenance import find_groundings, groundings_on
 from pslpy.grounding.tabled import Tabled, tables_of
-from pslpy.reporting.answer import VIOLATED, Answer, distance
+from pslpy.reporting.answer import Answer, distance, largest, passes
 from pslpy.reporting.forces import Slopes, plain_slopes
 
 _MOST_WRITTEN_OUT = 10**7  # groundings of a rule that search keeps as a table
@@ -93,23 +93,12 @@ def _refuse_vast_tables(answer: Answer, rules: Sequence[int]) -> None:
             )
 
 
-def _passes(distances: Floats, violated: bool | None) -> Flags:
-    return np.ones(len(distances), bool) if violated is None else (distances > VIOLATED) == violated
-
-
 def _near_worst(
     answer: Answer, rules: Sequence[int], violated: bool | None, limit: int
 ) -> tuple[list[int], Ints]:
     """The rules of the most violated groundings, and a variable of each, to find them by."""
-    found, among = [np.empty((3, 0))], set(rules)
-    for block, distances in zip(answer.program.blocks, answer.distances, strict=True):
-        if block.rule in among:
-            rows = np.flatnonzero(_passes(distances, violated))
-            rows = rows[_largest(distances[rows], limit)]
-            owners = np.full(len(rows), block.rule)
-            found.append(np.stack([distances[rows], owners, block.variables[rows, 0]]))
-    worst = np.concatenate(found, axis=1)
-    _, owners, variables = worst[:, _largest(worst[0], limit)].astype(np.int32)
+    worst, among = answer.worst(rules, violated, limit), set(rules)
+    _, owners, variables = worst[:, largest(worst[0], limit)].astype(np.int32)
     near, atoms = set(owners.tolist()), [variables]
     distances = np.sort(worst[0])[::-1][:limit]
     for at, tabled in tables_of(answer.program).items():
@@ -133,7 +122,7 @@ def _worst_in_table(
     distances = np.r_[tabled.distances, np.zeros(len(broken))]
     # Beside an observed label, the satisfied groundings are not counted, so those rows come last.
     filled = np.r_[broken, tabled.allowed.sum() - broken] > 0
-    places = np.flatnonzero(filled & _passes(distances, violated) & (distances > floor))
+    places = np.flatnonzero(filled & passes(distances, violated) & (distances > floor))
     places = places[np.lexsort((counts[places] == 0, -distances[places]))]
     places = places[: np.searchsorted(np.cumsum(counts[places]), limit) + 1]
     false, atoms = tabled.false_literals(answer.atom_values), []
@@ -142,12 +131,6 @@ def _worst_in_table(
         groups = tabled.row_groups[at, own % len(broken)]
         atoms.append(axis.groups.ids[groups][false[at][groups] | (own >= len(broken))[:, None]])
     return np.repeat(distances[places], np.minimum(counts[places], limit))[:limit], atoms
-
-
-def _largest(values: Floats, count: int) -> Longs:
-    return (
-        np.argpartition(-values, count)[:count] if count < len(values) else np.arange(len(values))
-    )
 
 
 def _candidates(
@@ -186,7 +169,7 @@ def _chosen(
         if not block.variables.shape[1]:
             continue
         distances[rows] = distance(rule, block.linear(answer.values))
-        passed = np.flatnonzero(wanted[rows] & _passes(distances[rows], violated))
+        passed = np.flatnonzero(wanted[rows] & passes(distances[rows], violated))
         if not len(passed):
             continue
         block, rows = block.take(passed), rows[passed]

@@ -21,7 +21,9 @@ def score(config, out):
     """The objective and the worst violation, by the referee's SQL and the shape's own."""
     referee = runpy.run_path(SHARED / "tools" / "referee.py")
     own = json.loads(config.with_name("distances.json").read_text())
-    database = duckdb.connect()
+    # The rules are written in a sound order. A poor one must fail, and not fill the disk.
+    limits = {"disabled_optimizers": "join_order", "memory_limit": "2GB", "temp_directory": ""}
+    database = duckdb.connect(config=limits)
     objective = violation = 0.0
     for rule in referee["load"](database, config, out)["rules"]:
         weight, body, squared = re.fullmatch(r"(?:([\d.]+): )?(.*?)(?:( \^2)| \.)?", rule).groups()
@@ -29,7 +31,7 @@ def score(config, out):
         total = (
             "max(d)" if weight is None else "sum(d * d)" if squared or " ^2 " in rule else "sum(d)"
         )
-        (found,) = database.sql(
+        (found,) = database.execute(
             f"SELECT coalesce({total}, 0) FROM ({distances}) WHERE d > 0"
         ).fetchone()
         if weight is None:

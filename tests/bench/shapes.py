@@ -84,7 +84,7 @@ def catalogue(rng, products=15_000):
     rules = [
         "4: Alike(A, B) -> Match(A, B) ^2",
         "0.5: Candidate(A, B) & Brand(A, M) & Maker(B, M) -> Match(A, B)",
-        "1: BoughtWith(A, C) & SoldWith(B, D) & Match(A, B) & Candidate(C, D) -> Match(C, D)",
+        "1: Match(A, B) & BoughtWith(A, C) & SoldWith(B, D) & Candidate(C, D) -> Match(C, D)",
         "1: !Match(A, B) ^2",
         "Match(A, +B) <= 1 .",
         Scored("Match(+A, B) <= 1 .", 'SELECT sum(value) - 1 AS d FROM "Match" GROUP BY a1'),
