@@ -76,7 +76,7 @@ class Room:
         return self._hold(array, self._benches, _WORK_SHARE)
 
     def shelve(self, array: Kept) -> Kept:
-        """The same for an array that is passed over in order, and so is the first to leave memory."""
+        """The same for an array that is passed over in order: the first to leave memory."""
         return self._hold(array, self._shelves, _SHELF_SHARE)
 
     def _hold(self, array: Kept, files: "_Files", share: float) -> Kept:

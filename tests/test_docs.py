@@ -1,5 +1,6 @@
 """Runs the examples in the README and the docs, page by page, in an empty folder."""
 
+import dataclasses
 import re
 import shlex
 import subprocess
@@ -9,6 +10,7 @@ from pathlib import Path
 import pytest
 
 import pslpy
+from tests import reference
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -50,4 +52,29 @@ def test_links_lead_somewhere(page):
 
 def test_the_readme_lists_every_page():
     readme = PAGES[0].read_text("utf-8")
-    assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in readme] == []
+    unlisted = [page.name for page in PAGES[1:] if f"docs/{page.name}" not in readme]
+    assert unlisted == ["index.md"]
+
+
+def test_the_option_reference_is_current():
+    written = (ROOT / "docs" / "options.md").read_text("utf-8")
+    assert written == reference.page(), "run python -m tests.reference"
+
+
+def test_the_manual_explains_every_option():
+    missing = [
+        (name, field.name)
+        for keyword, kinds in reference.MODES.items()
+        for name, kind in kinds.items()
+        for field in dataclasses.fields(kind)
+        if f"`{field.name}"
+        not in (ROOT / "docs" / reference.manual_page(keyword, name)).read_text("utf-8")
+    ]
+    assert missing == []
+
+
+def test_the_site_builds(tmp_path):
+    command = [sys.executable, "-m", "mkdocs", "build", "--strict", "--site-dir", tmp_path]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert "```" not in "".join(page.read_text("utf-8") for page in tmp_path.glob("*.html"))
