@@ -1,6 +1,5 @@
 """`Model.learn`: from a model and data with truth to a learner's task, and back to a model."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -10,7 +9,7 @@ import numpy as np
 from pslpy.api.calls import chosen_settings, timed
 from pslpy.api.definition import Definition, Loaded, check, define, is_config, refuse_structures
 from pslpy.api.judging import first_metric
-from pslpy.api.learned import with_fit
+from pslpy.api.learned import suited_to, with_fit
 from pslpy.arrays import Floats
 from pslpy.data.java_config import read_config
 from pslpy.data.output import spare_data
@@ -20,13 +19,13 @@ from pslpy.grounding.faults import broken_message
 from pslpy.grounding.grounder import ground
 from pslpy.grounding.names import rule_text
 from pslpy.grounding.program import GroundProgram
-from pslpy.inference.iteration import Team
 from pslpy.inference.problem import Problem, prepare
 from pslpy.inference.settings import METHODS, Admm
 from pslpy.language.model import Mode
 from pslpy.language.source import Source
 from pslpy.learning import course
 from pslpy.learning.checkpoints import NO_CHECKPOINTS, Checkpoints, identity_of
+from pslpy.learning.hosts import Host, Whole
 from pslpy.learning.labels import checked_truth
 from pslpy.learning.outcome import Fit
 from pslpy.learning.settings import LEARNERS, SUPERVISED, THROUGH_LATENTS, Amortize, Dcd, Latent
@@ -81,7 +80,9 @@ def learning_definition(definition: Definition) -> Definition:
 
 def learn(definition: Definition, request: Request) -> Definition:
     seconds: dict[str, float] = {}
-    if isinstance(settings := asked_settings(definition, request), Amortize):
+    settings = asked_settings(definition, request)
+    definition = suited_to(definition, settings)
+    if isinstance(settings, Amortize):
         from pslpy.api.structured import amortize
 
         return amortize(definition, settings, request)
@@ -139,13 +140,12 @@ def open_lesson(definition: Definition, request: Request, seconds: dict[str, flo
 
 def make_task(lesson: Lesson, request: Request) -> Task:
     """Ground the training data."""
-    program = ground(lesson.database, request.progress)
+    judge = _judge(lesson.loaded, lesson.database, request.progress)
+    problem, program = judge.problem, judge.problem.program
     if program.broken:
         warn(broken_message(program))
-    problem = prepare(program)
     frozen = [rule.fixed or is_surrogate(rule) for rule in program.rules]
     start = problem.flatten(lesson.loaded.weights(program))
-    judge = _judge(lesson.loaded, problem)
     task = Task(judge, lesson.truth, start, _by_weight(problem, frozen), request.seed)
     _explain_unlearned(task)
     return task
@@ -167,8 +167,8 @@ def held_out_judge(
     loaded = replace(_extended(loaded, lesson.surrogate), tables={**loaded.tables, **domains})
     database = loaded.database()
     checked_truth(database, "validation data")
-    program = ground(database, request.progress)
-    problem = prepare(program)
+    judge = _judge(loaded, database, request.progress)
+    problem, program = judge.problem, judge.problem.program
     own_weights = problem.flatten(loaded.weights(program))
     places = _places(program, problem.offsets, task.problem)
 
@@ -177,7 +177,7 @@ def held_out_judge(
         converted[places[places >= 0]] = weights[places >= 0]
         return converted
 
-    return replace(_judge(loaded, problem), convert=convert)
+    return replace(judge, convert=convert)
 
 
 def _fit(
@@ -187,12 +187,12 @@ def _fit(
         task = make_task(lesson, request)
         validation = held_out_judge(definition, lesson, task, request)
     request.checkpoints.stage(_identity(lesson, task, validation))
-    problem, threads = task.problem, task.judge.threads
+    problem = task.problem
     program, mode = problem.program, lesson.database.model.modes.get("infer")
     added = _by_weight(problem, [rule.span.source in lesson.surrogate for rule in program.rules])
-    with timed(seconds, "learn"), ThreadPoolExecutor(max(1, threads - 1)) as helpers:
+    with timed(seconds, "learn"):
         vector, learning = course.learn(
-            replace(task, team=Team(helpers, threads)),
+            task,
             lesson.settings,
             written=np.where(added, 0.0, task.start),
             inference=chosen_settings(None, mode, METHODS)
@@ -248,9 +248,16 @@ def _places(program: GroundProgram, offsets: np.ndarray, training: Problem) -> n
     return np.concatenate(places)
 
 
-def _judge(loaded: Loaded, problem: Problem) -> Judge:
-    database = problem.program.database
-    return Judge(problem, first_metric(loaded, database), database.store.threads)
+def _judge(loaded: Loaded, database: Database, progress: Progress) -> Judge:
+    """Ground the data, here or on the cluster."""
+    host: Host
+    if database.store.resources.cluster is None:
+        host = Whole(prepare(ground(database, progress)))
+    else:
+        from pslpy.cluster.learning import Spread
+
+        host = Spread(database, progress)
+    return Judge(host, first_metric(loaded, database))
 
 
 def _explain_unlearned(task: Task) -> None:

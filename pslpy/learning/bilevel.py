@@ -11,7 +11,7 @@ from functools import partial
 import numpy as np
 
 from pslpy.arrays import Floats
-from pslpy.learning.chain import Chain, side_by_side
+from pslpy.learning.chain import Chain
 from pslpy.learning.losses import LOSSES, loss_for
 from pslpy.learning.settings import Bilevel
 from pslpy.learning.steps import Steps
@@ -28,25 +28,22 @@ class Tilted:
     """Two chains, tilted each way."""
 
     def __init__(self, task: Task) -> None:
-        self._task, self.chains = task, (Chain.free(task), Chain.free(task))
+        self._task, self.chains = task, (Chain(task, watched=True), Chain(task, watched=True))
 
     def gradient(self, weights: Floats, slopes: Floats, tilt: float, iterations: int) -> Floats:
         """That of `slopes` . (the MAP state), in the weights."""
 
         def advanced(chain: Chain, sign: float) -> Floats:
-            chain.slopes[:] = self._task.slopes + sign * tilt * slopes
-            chain.advance(weights, iterations)
-            return chain.penalties()
+            return chain.advance(weights, iterations, 0, self._task.slopes + sign * tilt * slopes)
 
         jobs = (partial(advanced, *pair) for pair in zip(self.chains, (1, -1), strict=True))
-        against, along = side_by_side(self._task, *jobs)
+        against, along = self._task.host.side_by_side(*jobs)
         return (against - along) / (2 * tilt)
 
 
 def bilevel(task: Task, settings: Bilevel) -> Iterator[Round]:
     loss = LOSSES[settings.loss or loss_for(task.judge.metric.name)]
     steps, tilted = Steps(task, settings.step, _REACH, rescale=True), Tilted(task)
-    first, second = (chain.values for chain in tilted.chains)
     labelled, slopes = np.flatnonzero(task.labelled), np.zeros(len(task.truth))
     truth, origin = task.truth[labelled], task.first_weights() + steps.reach
     spread = _LINEAR_SPREAD if task.cornered else _SQUARED_SPREAD
@@ -54,10 +51,12 @@ def bilevel(task: Task, settings: Bilevel) -> Iterator[Round]:
     prior = settings.regularization / np.sqrt(task.table_sizes[own])
     tilt = float(task.recalled.get("tilt", spread * task.scale))
     tilted.gradient(steps.weights, slopes, tilt, _FIRST_ITERATIONS)
+    first, second = (chain.values[labelled] for chain in tilted.chains)
     while True:
-        total, slopes[labelled] = loss((first[labelled] + second[labelled]) / 2, truth)
+        total, slopes[labelled] = loss((first + second) / 2, truth)
         gradient = tilted.gradient(steps.weights, slopes, tilt, settings.iterations)
-        apart = float(np.sqrt(np.mean(np.square(first[labelled] - second[labelled]))))
+        first, second = (chain.values[labelled] for chain in tilted.chains)
+        apart = float(np.sqrt(np.mean(np.square(first - second))))
         tilt *= min(max(spread / (apart + 1e-12), 0.7), 1.4)
         tilt = min(max(tilt, 1e-6 * task.scale), 1e6 * task.scale)
 

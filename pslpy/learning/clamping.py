@@ -1,41 +1,78 @@
-"""The program with its labelled variables made constants."""
+"""The potentials that a chain iterates on: all of a part's, or those left by fixing the truth."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
-from pslpy.arrays import Floats, Ints
+from pslpy.arrays import Flags, Floats, Ints, compact
+from pslpy.inference.curves import Knots, find_knots
 from pslpy.inference.rows import Potentials, add_penalties
-from pslpy.learning.chain import Chain
-from pslpy.learning.task import Task
+from pslpy.learning.hosts import Part
+
+_PIECE = 1 << 18  # rows that are folded at once
 
 
-class Clamped(Chain):
-    """A chain over the latent variables. Its penalties include the potentials that have none."""
+class Share(NamedTuple):
+    """A part's potentials, over its variables that are `free`."""
 
-    def __init__(self, task: Task) -> None:
-        self._truth, self._latent = task.truth, ~task.labelled
-        self._settled = np.zeros(len(task.start))
-        numbers = np.where(self._latent, np.cumsum(self._latent) - 1, -1).astype(np.int32)
-        known = np.nan_to_num(task.truth)
-        potentials: list[Potentials] = []
-        for part in task.problem.potentials:
-            widths = self._latent[part.variables].sum(axis=1)
-            if not part.hard and not widths.all():
-                settled = part.take(np.flatnonzero(widths == 0)) if widths.any() else part
-                add_penalties(settled, known, self._settled)
-            potentials += _folded(part, widths, known, numbers)
-        start = task.problem.program.database.start[self._latent]
-        super().__init__(task, potentials, start, task.slopes[self._latent])
+    free: Flags
+    tied: list[Potentials]  # those that need local copies
+    lone: list[Potentials]  # the others, if this part counts them
+    knots: Knots  # of all the others
+    settled: Floats  # by weight: the penalties of the potentials that have no free variable
 
-    def penalties(self, *, local: bool = False) -> Floats:
-        return super().penalties(local=local) + self._settled
 
-    def completed(self) -> Floats:
-        """The truth, with the latent values filled in."""
-        values = self._truth.copy()
-        values[self._latent] = self.values
-        return values
+def unclamped(part: Part) -> Share:
+    problem, own = part.problem, part.counted.potentials
+    tied, lone = [p for p in own if not _is_lone(p)], [p for p in own if _is_lone(p)]
+    free = np.ones(problem.program.variable_count, bool)
+    return Share(free, tied, lone, problem.knots, np.zeros(problem.offsets[-1]))
+
+
+def clamped(part: Part, truth: Floats) -> Share:
+    """`truth` is over the part's variables, and NaN for those that stay free."""
+    free, known, room = np.isnan(truth), np.nan_to_num(truth), part.problem.room
+    numbers = np.where(free, np.cumsum(free) - 1, -1).astype(np.int32)
+    settled, shared = np.zeros(part.problem.offsets[-1]), np.zeros(int(free.sum()), bool)
+    shared[numbers[part.boundary][free[part.boundary]]] = True
+
+    def folded(potentials: Iterable[Potentials], sums: Floats) -> Iterator[Potentials]:
+        for piece in _pieces(potentials):
+            widths = free[piece.variables].sum(axis=1) if len(shared) else np.zeros(1, int)
+            if not piece.hard and not widths.all():
+                fixed = piece.take(np.flatnonzero(widths == 0)) if widths.any() else piece
+                add_penalties(fixed, known, sums)
+            yield from _folded(piece, widths, known, numbers)
+
+    def kept(potentials: Iterable[Potentials]) -> list[Potentials]:
+        return [own.held(room.shelve) for own in potentials if own.size]
+
+    own = part.counted.potentials
+    tied, newly_lone = [], []
+    for piece in folded((p for p in own if not _is_lone(p)), settled):
+        if not _is_lone(piece):
+            tied += kept([piece])
+        elif (copied := shared[piece.variables[:, 0]]).any():
+            # The other holders of these variables lack these rows, so no curve may take them in.
+            tied += kept([piece.take(np.flatnonzero(copied))])
+            newly_lone += kept([piece.take(np.flatnonzero(~copied))])
+        else:
+            newly_lone += kept([piece])
+    lone = curved = kept(folded(filter(_is_lone, own), settled))
+    if part.problem is not part.counted:
+        curved = kept(folded(filter(_is_lone, part.problem.potentials), np.zeros_like(settled)))
+    knots = find_knots(newly_lone + curved, len(shared))
+    return Share(free, tied, newly_lone + lone, knots, settled)
+
+
+def _is_lone(potentials: Potentials) -> bool:
+    return not potentials.hard and potentials.variables.shape[1] == 1
+
+
+def _pieces(potentials: Iterable[Potentials]) -> Iterator[Potentials]:
+    for whole in potentials:
+        yield from (whole.take(slice(at, at + _PIECE)) for at in range(0, whole.size, _PIECE))
 
 
 def _folded(
@@ -56,4 +93,5 @@ def _folded(
         )
         worst = constants + np.maximum(part.coefficients, 0).sum(axis=1)
         if (rows := np.flatnonzero((worst > 0) | part.equality)).size:
-            yield part.take(rows)
+            part = part.take(rows)
+            yield part._replace(constants=compact(part.constants))

@@ -10,8 +10,7 @@ from functools import partial
 from itertools import count
 
 from pslpy.arrays import Floats
-from pslpy.learning.chain import Chain, side_by_side
-from pslpy.learning.clamping import Clamped
+from pslpy.learning.chain import Chain
 from pslpy.learning.settings import Em, Latent, PairedDual, Primal
 from pslpy.learning.steps import Steps
 from pslpy.learning.task import Round, Task
@@ -21,52 +20,43 @@ _MOMENTUM = 0.0  # the chains already lag behind the weights
 
 
 def paired_dual(task: Task, settings: PairedDual) -> Iterator[Round]:
-    pair = _Pair(task, settings)
-
-    def advanced(chain: Chain, iterations: int) -> Floats:
-        chain.advance(pair.steps.weights, iterations)
-        return chain.penalties(local=True)
-
-    iterations = settings.iterations + settings.warmup
+    pair, iterations = _Pair(task, settings, local=True), settings.iterations + settings.warmup
     while True:
-        jobs = (partial(advanced, chain, iterations) for chain in (pair.clamped, pair.free))
-        yield pair.update(*side_by_side(task, *jobs))
+        jobs = (partial(chain.advance, pair.steps.weights, iterations) for chain in pair.chains)
+        yield pair.update(*task.host.side_by_side(*jobs))
         iterations = settings.iterations
 
 
 def primal(task: Task, settings: Primal) -> Iterator[Round]:
     pair = _Pair(task, settings)
-    jobs = [partial(pair.solved, chain, settings.precision) for chain in (pair.clamped, pair.free)]
+    jobs = [partial(chain.solve, pair.steps.weights, settings.precision) for chain in pair.chains]
     while True:
-        yield pair.update(*side_by_side(task, *jobs))
+        yield pair.update(*task.host.side_by_side(*jobs))
 
 
 def em(task: Task, settings: Em) -> Iterator[Round]:
     pair = _Pair(task, settings)
+    clamped, free = pair.chains
     for done in count():
         if done % settings.updates == 0:
-            guessed = pair.solved(pair.clamped, settings.precision)
-        yield pair.update(guessed, pair.solved(pair.free, settings.precision))
+            guessed = clamped.solve(pair.steps.weights, settings.precision)
+        yield pair.update(guessed, free.solve(pair.steps.weights, settings.precision))
 
 
 class _Pair:
-    def __init__(self, task: Task, settings: Latent) -> None:
-        self.clamped, self.free = Clamped(task), Chain.free(task)
+    def __init__(self, task: Task, settings: Latent, *, local: bool = False) -> None:
+        self.chains = Chain(task, clamped=True, local=local), Chain(task, local=local)
         self.steps = Steps(task, settings.step, _REACH, rescale=True, momentum=_MOMENTUM)
         if not settings.level:
             self.steps.states.clear()
         self._task, self._regularization = task, settings.regularization
-
-    def solved(self, chain: Chain, precision: float) -> Floats:
-        chain.solve(self.steps.weights, precision)
-        return chain.penalties()
 
     def update(self, clamped: Floats, free: Floats) -> Round:
         objective, gradient = contrast(
             self._task, self.steps.weights, clamped - free, self._regularization
         )
         self.steps.take(gradient)
-        return self.steps.round(objective, self.clamped.iterations + self.free.iterations)
+        return self.steps.round(objective, sum(chain.iterations for chain in self.chains))
 
 
 def contrast(

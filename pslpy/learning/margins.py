@@ -6,7 +6,6 @@ import numpy as np
 
 from pslpy.arrays import Floats
 from pslpy.learning.chain import Chain
-from pslpy.learning.clamping import Clamped
 from pslpy.learning.latent import contrast
 from pslpy.learning.settings import Energy, MaxMargin, Perceptron
 from pslpy.learning.steps import Steps
@@ -19,16 +18,17 @@ _CENTRING = 0.8  # at 1, the weights of all rules but one soon vanish
 
 def perceptron(task: Task, settings: Perceptron) -> Iterator[Round]:
     """The rival is the MAP state."""
-    truth, rival = Clamped(task), Chain.free(task)
+    truth, rival = Chain(task, clamped=True), Chain(task)
     steps = Steps(task, settings.step, _REACH, rescale=True)
     while True:
-        for chain in (truth, rival):
-            chain.advance(steps.weights, _ITERATIONS, _PRECISION)
-        objective, gradient = contrast(
-            task, steps.weights, truth.penalties() - rival.penalties(), 0
-        )
+        excess = _advanced(truth, steps.weights) - _advanced(rival, steps.weights)
+        objective, gradient = contrast(task, steps.weights, excess, 0)
         steps.take(gradient if task.anchored else _centred(task, steps.weights, gradient))
         yield steps.round(objective, truth.iterations + rival.iterations)
+
+
+def _advanced(chain: Chain, weights: Floats, slopes: Floats | None = None) -> Floats:
+    return chain.advance(weights, _ITERATIONS, _PRECISION, slopes)
 
 
 def _centred(task: Task, weights: Floats, gradient: Floats) -> Floats:
@@ -44,16 +44,14 @@ def _centred(task: Task, weights: Floats, gradient: Floats) -> Floats:
 
 def max_margin(task: Task, settings: MaxMargin) -> Iterator[Round]:
     """The rival is rewarded for its distance from the truth, in units of the typical weight."""
-    truth, rival = Clamped(task), Chain.free(task)
+    truth, rival = Chain(task, clamped=True), Chain(task, watched=True)
     steps, labels = Steps(task, settings.step, _REACH), np.nan_to_num(task.truth)
     while True:
         # The distance is linear only on one side of an interior truth: take the rival's side.
         above = (labels == 0) | ((rival.values > labels) & (labels < 1))
         reward = task.scale * np.where(above, 1.0, -1.0) * task.labelled
-        rival.slopes[:] = task.slopes - reward
-        for chain in (truth, rival):
-            chain.advance(steps.weights, _ITERATIONS, _PRECISION)
-        excess = truth.penalties() - rival.penalties()
+        excess = _advanced(truth, steps.weights)
+        excess -= _advanced(rival, steps.weights, task.slopes - reward)
         objective, gradient = contrast(task, steps.weights, excess, settings.regularization)
         objective += float((reward * (rival.values - labels)).sum() / task.labelled.sum())
         steps.take(gradient)
@@ -62,13 +60,12 @@ def max_margin(task: Task, settings: MaxMargin) -> Iterator[Round]:
 
 def energy(task: Task, settings: Energy) -> Iterator[Round]:
     """Mirror descent on the truth's energy for each potential; the weights keep their sum."""
-    truth, weights, own = Clamped(task), task.first_weights(), task.learnable
+    truth, weights, own = Chain(task, clamped=True), task.first_weights(), task.learnable
     weights[own] += _REACH * task.scale * (weights[own] == 0)
     total = weights[own].sum()
     weights[:] = task.recalled.get("weights", weights)
     while True:
-        truth.advance(weights, _ITERATIONS, _PRECISION)
-        gradient = truth.penalties()[own] / task.counts[own]
+        gradient = _advanced(truth, weights)[own] / task.counts[own]
         objective = float((weights[own] * gradient).sum() / total)
         weights[own] *= np.exp(-settings.step * (gradient - gradient.min()) / (gradient.max() or 1))
         weights[own] *= total / weights[own].sum()

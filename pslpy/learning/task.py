@@ -4,18 +4,17 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from types import MappingProxyType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from pslpy.arrays import Flags, Floats, Longs
-from pslpy.inference import admm
-from pslpy.inference.iteration import Team
 from pslpy.inference.problem import Problem
 from pslpy.inference.rewards import linear_rewards
 from pslpy.inference.settings import Admm
 from pslpy.inference.solution import Solution, Start
 from pslpy.learning.checkpoints import State
+from pslpy.learning.hosts import Host, Part
 
 _JITTER, _REVIVAL = 0.1, 0.5
 _ROUGH = Admm(tolerance=1e-3, max_iterations=500)
@@ -40,19 +39,20 @@ class Metric(NamedTuple):
 class Judge:
     """Scores weights by inference on some data."""
 
-    problem: Problem
+    host: Host
     metric: Metric
-    threads: int = 1
     # The vector of weights of `problem`, from that of the training problem.
     convert: Callable[[Floats], Floats] = np.asarray
+
+    @property
+    def problem(self) -> Problem:
+        return self.host.problem
 
     def __call__(
         self, weights: Floats, settings: Admm = _ROUGH, start: Start | None = None
     ) -> tuple[float, Solution]:
         vector = np.where(self.problem.hard, np.inf, self.convert(weights))
-        solution = admm.solve(
-            self.problem, self.problem.by_rule(vector), settings, start=start, threads=self.threads
-        )
+        solution = self.host.solve(self.problem.by_rule(vector), settings, start)
         return self.metric.of(solution.values), solution
 
 
@@ -63,7 +63,6 @@ class Task:
     start: Floats  # the vector of all weights
     frozen: Flags  # the weights that are not to be learned
     seed: int = 0
-    team: Team = Team()  # noqa: RUF009
     resumed: Floats | None = None  # weights that an earlier learner reached
     recalled: State = field(default_factory=dict)  # this learner's state, from a checkpoint
 
@@ -71,16 +70,14 @@ class Task:
     def problem(self) -> Problem:
         return self.judge.problem
 
+    @property
+    def host(self) -> Host:
+        return self.judge.host
+
     @cached_property
     def counts(self) -> Floats:
         """The potentials of each weight."""
-        counts = np.zeros(len(self.start))
-        for part in self.problem.potentials:
-            if len(part.slots) == 1:
-                counts[part.slots] += part.size
-            else:
-                np.add.at(counts, part.slots, 1)
-        return counts
+        return np.sum(self.host.map(_counts), axis=0)
 
     @cached_property
     def table_sizes(self) -> Longs:
@@ -110,13 +107,18 @@ class Task:
     @cached_property
     def cornered(self) -> bool:
         """Whether so many hinges are linear that the MAP state jumps between corners."""
-        linear = sum(p.size for p in self.problem.potentials if not (p.squared or p.hard))
+        pairs = zip(self.problem.program.rules, self.problem.program.counts, strict=True)
+        linear = sum(count for rule, count in pairs if not (rule.squared or rule.hard))
         return bool(linear > self.counts.sum() / 4)
 
     @cached_property
     def slopes(self) -> Floats:
         """The linear terms that negative weights stand for."""
-        return linear_rewards(self.problem.program, self.problem.by_rule(self.start))[0]
+        slopes = np.zeros(len(self.truth))
+        if (self.start < 0).any():
+            for variables, own in self.host.map(_slopes, self.problem.by_rule(self.start)):
+                slopes[variables] += own
+        return slopes
 
     def first_weights(self) -> Floats:
         """Where learning begins. Chance tells apart latent states that would move as one."""
@@ -131,3 +133,17 @@ class Task:
             noise = np.random.default_rng(self.seed).uniform(-_JITTER, _JITTER, own.sum())
             weights[own] = np.abs(weights[own] + noise * (weights[own] + 0.01 * self.scale))
         return weights
+
+
+def _counts(part: Part) -> Floats:
+    counts = np.zeros(part.counted.offsets[-1])
+    for potentials in part.counted.potentials:
+        if len(potentials.slots) == 1:
+            counts[potentials.slots] += potentials.size
+        else:
+            np.add.at(counts, potentials.slots, 1.0)
+    return counts
+
+
+def _slopes(part: Part, weights: list[Floats]) -> tuple[Any, Floats]:
+    return part.variables, linear_rewards(part.counted.program, weights)[0]

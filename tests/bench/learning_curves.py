@@ -18,7 +18,6 @@ import numpy as np
 from pslpy.api.learning import Request, held_out_judge, make_task, open_lesson
 from pslpy.inference.settings import Admm
 from pslpy.learning.chain import Chain
-from pslpy.learning.clamping import Clamped
 from pslpy.learning.course import ROUNDS, name_of
 from pslpy.learning.latent import contrast
 from pslpy.learning.settings import Em, PairedDual, Primal
@@ -59,21 +58,19 @@ class Trial:
         lesson = open_lesson(definition, request, {})
         self.task = make_task(lesson, request)
         self.judge = held_out_judge(definition, lesson, self.task, request)
-        self.chains, self.warm = (Clamped(self.task), Chain.free(self.task)), None
+        self.chains, self.warm = (Chain(self.task, clamped=True), Chain(self.task)), None
         self.start = self.point(0, 0.0, self.task.first_weights())
 
     def point(self, iterations, seconds, weights):
-        for chain in self.chains:
-            chain.solve(weights, 1e-5)
-        excess = self.chains[0].penalties() - self.chains[1].penalties()
-        objective, _ = contrast(self.task, weights, excess, Em.regularization)
+        clamped, free = (chain.solve(weights, 1e-5) for chain in self.chains)
+        objective, _ = contrast(self.task, weights, clamped - free, Em.regularization)
         score, solution = self.judge(weights, Admm(tolerance=1e-5), self.warm)
         self.warm = solution.restart
         return Point(iterations, seconds, objective, score)
 
     def curve(self, settings, budget, growth=1.3):
         saved, due, began = [], 0, time.perf_counter()
-        for weights, _, iterations in ROUNDS[name_of(settings)](self.task, settings):
+        for weights, _, iterations, _ in ROUNDS[name_of(settings)](self.task, settings):
             if iterations >= min(due, budget):
                 saved.append((iterations, time.perf_counter() - began, weights.copy()))
                 due = iterations * growth

@@ -194,9 +194,9 @@ def fitted(rules, training, method):
         return rules.learn(training, method=None if method == "default" else method)
 
 
-def chosen_parts(parts):
+def chosen_parts(parts, *arguments):
     """Run the parts that the command line names, or all."""
     named = {part.__name__: part for part in parts}
     for name in [word for word in sys.argv[1:] if not word.startswith("-")] or named:
-        print(f"### {name}\n")
-        named[name]()
+        print(f"### {name}\n", file=sys.stderr)
+        named[name](*arguments)

@@ -3,6 +3,7 @@
 python -m tests.bench.learning_latent [communities] [groups] [trust] [faces]
 """
 
+import sys
 import time
 
 import numpy as np
@@ -110,7 +111,7 @@ def draw(bright, path):
     sheet = np.block([list(images[::5].reshape(-1, 64, 64)) for images in (true, completed)])
     path.parent.mkdir(exist_ok=True)
     imsave(path, np.kron(sheet, np.ones((2, 2))), cmap="gray", vmin=0, vmax=1)
-    print(f"The completed faces are in {path}.\n")
+    print(f"The completed faces are in {path}.\n", file=sys.stderr)
 
 
 if __name__ == "__main__":

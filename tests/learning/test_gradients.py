@@ -6,8 +6,7 @@ import pytest
 from pslpy.inference import admm
 from pslpy.inference.settings import Admm
 from pslpy.learning.bilevel import Tilted
-from pslpy.learning.chain import Chain
-from pslpy.learning.clamping import Clamped
+from pslpy.learning.chain import _LEAST_STEP, Chain
 from pslpy.learning.latent import contrast
 from pslpy.learning.losses import LOSSES
 from pslpy.learning.pseudolikelihood import Conditionals
@@ -23,21 +22,21 @@ def task(request):
 
 
 def test_a_chain_ends_where_the_solver_does_after_its_weights_have_moved(task):
-    chain = Chain.free(task)
+    chain, local = Chain(task, watched=True), Chain(task, local=True)
     for factor in (30, 0, 0.01):
         chain.advance(np.where(task.learnable, factor, 1) * task.start, 7)
-    chain.advance(task.start, 3000)
+    found = chain.advance(task.start, 3000)
     assert chain.values == pytest.approx(task.judge(task.start, EXACT)[1].values, abs=1e-5)
-    assert chain.penalties() == pytest.approx(penalties(task, chain.values))
-    assert chain.penalties(local=True) == pytest.approx(chain.penalties(), abs=1e-6)
+    assert found == pytest.approx(penalties(task, chain.values))
+    assert local.advance(task.start, 3000) == pytest.approx(found, abs=1e-6)
 
 
-def test_clamping_counts_every_potential_and_minimises_over_the_rest(task):
-    clamped = Clamped(task)
-    clamped.advance(task.start, 3000)
-    values = clamped.completed()
+def test_clamping_counts_every_potential_and_minimises_over_the_rest(task, monkeypatch):
+    monkeypatch.setattr("pslpy.learning.clamping._PIECE", 16)
+    clamped = Chain(task, clamped=True, watched=True)
+    found, values = clamped.advance(task.start, 3000), clamped.values
     assert (values == task.truth)[task.labelled].all()
-    assert clamped.penalties() == pytest.approx(penalties(task, values))
+    assert found == pytest.approx(penalties(task, values))
     # A slope steeper than any rule's pins a variable to its truth of 0 or 1.
     pins = np.where(task.labelled, 1e3 * (1 - 2 * task.truth), 0)
     weights = task.problem.by_rule(np.where(task.problem.hard, np.inf, task.start))
@@ -51,9 +50,8 @@ def test_local_copies_are_those_of_textbook_admm(power):
     """One potential, w max(0, x - y)^p, with x drawn to 0.9 and y to 0.1."""
     rules = f"0.3: X(A) -> Y(A){power}\n1 fixed: X(A) = 0.9 ^2\n1: Y(A) = 0.1 ^2"
     task = task_for(rules, {"X.targets": [("a",)], "Y.targets": [("a",)], "Y.truth": [("a", 0.5)]})
-    chain, weight, along = Chain.free(task), 0.3, np.array([1.0, -1.0])
-    chain.advance(task.start, 1)
-    rho = 2 * chain._rows[0].steps[0]
+    chain, weight, along = Chain(task, local=True, watched=True), 0.3, np.array([1.0, -1.0])
+    rho = 2 * (weight + _LEAST_STEP * task.scale)
     consensus, multipliers, copy = np.zeros(2), np.zeros(2), np.zeros(2)
     for _ in range(6):
         pulled = 2 * np.array([0.9, 0.1]) + rho * copy + multipliers
@@ -67,20 +65,17 @@ def test_local_copies_are_those_of_textbook_admm(power):
             else min(max(d, 0) / 2, weight / rho)
         )
         copy = point - move * along
+        local = chain.advance(task.start, 1)[0]
         assert chain.values == pytest.approx(consensus)
-        assert chain.penalties(local=True)[0] == pytest.approx(
-            max(along @ copy, 0) ** (1 + bool(power))
-        )
-        chain.advance(task.start, 1)
+        assert local == pytest.approx(max(along @ copy, 0) ** (1 + bool(power)))
 
 
 def test_latent_objective(task):
-    chains = Clamped(task), Chain.free(task)
+    chains = Chain(task, clamped=True), Chain(task)
 
     def evaluate(weights):
-        for chain in chains:
-            chain.advance(weights, 1500)
-        return contrast(task, weights, chains[0].penalties() - chains[1].penalties(), 0.3)
+        clamped, free = (chain.advance(weights, 1500) for chain in chains)
+        return contrast(task, weights, clamped - free, 0.3)
 
     own = task.learnable
     expected = differences(lambda weights: evaluate(weights)[0], task.start, own)
@@ -97,17 +92,17 @@ def test_bilevel(task):
 
 def test_pseudolikelihood(task):
     conditionals, own = Conditionals(task, 5), task.learnable
-    values, (units, shifts, *_) = conditionals.values, conditionals.draws
-    values[~task.labelled] = 0.4
+    units, shifts = conditionals.units, conditionals.shifts
+    values = np.nan_to_num(task.truth, nan=0.4)
     twin = 0.0
     for unit in range(units.max() + 1):
         states = values + (shifts * (units == unit)[:, None]).T
         assert states[:, units == unit].sum(axis=1) == pytest.approx(1)
         energies = np.array([task.start @ penalties(task, state) for state in states])
         twin += energies[0] + np.log(np.exp(-energies).sum())
-    loss, gradient = conditionals.loss(task.start)
+    loss, gradient = conditionals.loss(task.start, values)
     assert loss == pytest.approx(twin)
-    expected = differences(lambda weights: conditionals.loss(weights)[0], task.start, own)
+    expected = differences(lambda weights: conditionals.loss(weights, values)[0], task.start, own)
     assert gradient[own] == pytest.approx(expected, abs=1e-6)
 
 

@@ -79,7 +79,7 @@ def test_unlabelled_targets_are_latent():
 
 
 def test_the_seed_alone_decides_the_weights(monkeypatch):
-    monkeypatch.setattr("pslpy.learning.chain._WORTH_A_THREAD", 0)
+    monkeypatch.setattr("pslpy.learning.hosts._WORTH_A_THREAD", 0)
     first, again, other = (
         pslpy.parse(MIXED).learn(mixed(0), seed=seed, threads=threads).weights
         for seed, threads in [(1, 1), (1, 4), (2, 1)]
