@@ -1,5 +1,6 @@
 """The questions that a `Program` and a `Result` both answer, with their arguments checked."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +10,7 @@ from pslpy.api.atoms import find_atom
 from pslpy.api.calls import whole_number
 from pslpy.errors import PSLError
 from pslpy.grounding.program import GroundProgram, Weights
+from pslpy.inference.solution import Solution
 from pslpy.reporting.answer import Answer, Columns
 from pslpy.reporting.explanation import Explanation
 from pslpy.reporting.export import Matrices, to_graph, to_matrices
@@ -20,6 +22,8 @@ if TYPE_CHECKING:
     import networkx as nx
     import pandas as pd
 
+    from pslpy.inference.search.rgs import Found
+
 
 @dataclass(frozen=True)
 class Inspector:
@@ -28,6 +32,18 @@ class Inspector:
     @classmethod
     def at_start(cls, program: GroundProgram, weights: Weights) -> "Inspector":
         return cls(Answer(program, weights, program.database.start))
+
+    @classmethod
+    def of(
+        cls, program: GroundProgram, weights: Weights, solution: Solution, found: "Found | None"
+    ) -> "Inspector":
+        kind: Callable[..., Answer] = Answer
+        if program.database.store.resources.cluster is not None:
+            from pslpy.cluster.inspecting import ShardedAnswer
+            from pslpy.cluster.shards import ShardedProgram
+
+            kind = ShardedAnswer if isinstance(program, ShardedProgram) else Answer
+        return cls(kind(program, weights, solution.values, solution.restart.duals, found))
 
     def groundings(self, rule: Any, atom: Any, violated: Any, limit: Any) -> "pd.DataFrame":
         return frame_of(self.columns(rule, atom, violated, limit))

@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Any, Unpack, cast
 from pslpy.api.calls import choose_resources, timed, whole_number
 from pslpy.api.definition import Definition, define, inference_settings, is_config
 from pslpy.data.java_config import read_config
+from pslpy.data.urls import refuse_url
 from pslpy.errors import PSLError
 from pslpy.language.source import Source, read_source
 from pslpy.learning.outcome import Learning
 from pslpy.progress import Progress, quiet
-from pslpy.resources import Options
+from pslpy.resources import Options, Resources
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -33,6 +34,7 @@ def load(path: str | os.PathLike[str]) -> "Model":
     """The model in a `.psl` file, or in a Java PSL config."""
     if not isinstance(path, str | os.PathLike):
         raise PSLError(f"load takes the path of a model, not a {type(path).__name__}")
+    refuse_url(path, "a model file")
     if Path(path).suffix.lower() == ".data":
         fix = f"name the .psl file, and give this as its data: --data {path}"
         raise PSLError("this file lists data, and holds no rules", place=str(path), fix=fix)
@@ -47,6 +49,25 @@ def parse(text: str, name: str = "<model>") -> "Model":
     if not isinstance(text, str):
         raise PSLError(f"parse takes the text of a model, not a {type(text).__name__}")
     return Model(define((Source(name, text),)))
+
+
+def _connected(**options: Unpack[Options]) -> Resources:
+    """A call's resources. A cluster that cannot serve is refused now, before the data are read."""
+    resources = choose_resources(**options)
+    if resources.cluster is not None:
+        from pslpy.cluster.connection import connect
+
+        connect(resources)
+    return resources
+
+
+def _saved(check: Callable, solve: Callable[[], "Result"], output: Any, format: str) -> "Result":
+    if output is not None:
+        check(output, format)
+    result = solve()
+    if output is not None and result.status != "infeasible":
+        result.save(output, format)
+    return result
 
 
 class Model:
@@ -137,6 +158,7 @@ class Model:
         """Score the values saved in the folder `predictions` against the truth in `data`."""
         from pslpy.api.evaluate import evaluate_folder
 
+        refuse_url(predictions, "the folder of predictions")
         loaded = self._definition.load(
             data, choose_resources(**resources), functions=functions, provided=self.costs
         )
@@ -162,7 +184,7 @@ class Model:
         from pslpy.learning.checkpoints import checkpoints_for
 
         path = None if output is None else model_path(output)
-        seed, chosen = whole_number("seed", seed, 0), choose_resources(**resources)
+        seed, chosen = whole_number("seed", seed, 0), _connected(**resources)
         before = learning_definition(self._saved)
         with checkpoints_for(path) as checkpoints:
             request = Request(
@@ -193,9 +215,10 @@ class Model:
         """Ground the rules on `data`, to solve them any number of times, by `method` if given."""
         settings = inference_settings(self._definition.checked, method)
         seconds: dict[str, float] = {}
+        chosen = _connected(**resources)
         progress("loading", None, "")
         with timed(seconds, "load"):
-            loaded = self._definition.load(data, choose_resources(**resources), functions=functions)
+            loaded = self._definition.load(data, chosen, functions=functions)
         # SQLAlchemy takes long to import, and a fault in the model or data needs none of it.
         from pslpy.api.program import ground_program
 
@@ -223,24 +246,21 @@ class Model:
         if self.costs or providers or any(limit is not None for limit in limits.values()):
             from pslpy.api.budgets import Order, Trip
 
-            chosen = choose_resources(**resources)
+            chosen = _connected(**resources)
             order = Order(data, providers, limits, method, functions, seed, chosen, progress)
             trip = Trip(self._definition, order)
-            check_output, solve = trip.check_output, cast(Callable[[], "Result"], trip.last)
-        else:
-            program = self.ground(
-                data, method=method, functions=functions, progress=progress, **resources
+            return _saved(
+                trip.check_output, cast(Callable[[], "Result"], trip.last), output, format
             )
-            check_output, solve = (
-                program.check_output,
-                partial(program.solve, seed=seed, progress=progress),
-            )
-        if output is not None:
-            check_output(output, format)
-        result = solve()
-        if output is not None and result.status != "infeasible":
-            result.save(output, format)
-        return result
+        program = self.ground(
+            data, method=method, functions=functions, progress=progress, **resources
+        )
+        solve = partial(program.solve, seed=seed, progress=progress)
+        try:
+            return _saved(program.check_output, solve, output, format)
+        except BaseException:
+            program._release()
+            raise
 
     def steps(
         self,
@@ -260,6 +280,6 @@ class Model:
         from pslpy.api.budgets import Order, Trip
 
         limits = {"budget": budget, "cost": cost, "deadline": deadline}
-        chosen = choose_resources(**resources)
+        chosen = _connected(**resources)
         order = Order(data, providers, limits, method, functions, seed, chosen, progress)
         return iter(Trip(self._definition, order))

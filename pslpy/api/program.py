@@ -3,16 +3,15 @@
 import os
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
 from pslpy.api.calls import timed, whole_number
 from pslpy.api.definition import Loaded, inference_settings
-from pslpy.api.result import Result
+from pslpy.api.result import Result, check_saving
 from pslpy.api.weights import with_overrides
 from pslpy.arrays import Floats
-from pslpy.data.output import check_writable
 from pslpy.errors import PSLError, UnsolvedWarning, printable, warn
 from pslpy.grounding.database import Database
 from pslpy.grounding.faults import (
@@ -22,7 +21,7 @@ from pslpy.grounding.faults import (
     warn_of_idle_targets,
 )
 from pslpy.grounding.grounder import ground
-from pslpy.grounding.program import GroundProgram
+from pslpy.grounding.program import Block, GroundProgram, Weights
 from pslpy.grounding.tabled import TabledProgram, ground_tabled, tables_of
 from pslpy.inference import admm
 from pslpy.inference.problem import Problem, prepare
@@ -40,6 +39,7 @@ if TYPE_CHECKING:
 
     from pslpy.api.inspector import Inspector
     from pslpy.api.searching import Search
+    from pslpy.cluster.shards import ShardedProgram
     from pslpy.reporting.export import Matrices
 
 
@@ -49,16 +49,55 @@ def ground_program(
     with timed(seconds, "ground"):
         database = loaded.database()
         check_has_targets(loaded, database)
-        grounded = (ground_tabled if isinstance(settings, Rgs) else ground)(database, progress)
+        grounded = (_ground_searchable if isinstance(settings, Rgs) else ground_convex)(
+            database, progress
+        )
         warn_of_idle_parts(grounded)
         if grounded.broken and loaded.dataset.java:
             warn(broken_message(grounded))
         return Program(loaded, grounded, seconds, settings)
 
 
+def on_cluster(database: Database) -> bool:
+    return database.store.resources.cluster is not None
+
+
+def ground_convex(database: Database, progress: Progress = quiet) -> GroundProgram:
+    """The program for ADMM: in this process, or in shards on the call's cluster."""
+    if not on_cluster(database):
+        return ground(database, progress)
+    from pslpy.cluster.shards import ground_shards
+
+    return ground_shards(database, progress)
+
+
+def solve_convex(
+    problem: Problem,
+    weights: Weights,
+    settings: Admm,
+    start: Start | None = None,
+    progress: Progress = quiet,
+) -> Solution:
+    """For a program that `ground_convex` gave."""
+    database = problem.program.database
+    if not on_cluster(database):
+        threads = database.store.threads
+        return admm.solve(
+            problem, weights, settings, start=start, threads=threads, progress=progress
+        )
+    from pslpy.cluster.solving import solve
+
+    program = cast("ShardedProgram", problem.program)
+    return solve(program, weights, settings, start=start, progress=progress)
+
+
+def _ground_searchable(database: Database, progress: Progress = quiet) -> TabledProgram:
+    return ground_tabled(database, progress)
+
+
 def ground_for_search(database: Database, progress: Progress) -> TabledProgram:
     """For learning, which goes on although the observations break a hard rule."""
-    grounded = ground_tabled(database, progress)
+    grounded = _ground_searchable(database, progress)
     warn_of_idle_parts(grounded)
     if grounded.broken:
         warn(broken_message(grounded))
@@ -109,9 +148,7 @@ class Program:
 
     def check_output(self, folder: str | os.PathLike[str], format: str = "tsv") -> None:
         """Refuse now, before a long solve, what `Result.save` would refuse after it."""
-        database = self._grounded.database
-        targets = [atoms.targets for atoms in database.atoms.values()]
-        check_writable(database.store, folder, targets, format)
+        check_saving(self._grounded.database, folder, format)
 
     def solve(
         self,
@@ -171,7 +208,10 @@ class Program:
         """The program laid out for ADMM, with any tabled rules written out."""
         if self._problem is None:
             grounded = self._grounded
-            self._problem = prepare(ground(grounded.database) if tables_of(grounded) else grounded)
+            elsewhere = on_cluster(grounded.database) and isinstance(grounded, TabledProgram)
+            if elsewhere or tables_of(grounded):
+                grounded = ground_convex(grounded.database)
+            self._problem = prepare(grounded)
         return self._problem
 
     def _searchable(self) -> "Search":
@@ -180,7 +220,11 @@ class Program:
         if self._search is None:
             grounded = self._grounded
             if not isinstance(grounded, TabledProgram):
-                grounded = ground_tabled(grounded.database, written_out=grounded)
+                database = grounded.database
+                if on_cluster(database):
+                    grounded = _ground_searchable(database)
+                else:
+                    grounded = ground_tabled(database, written_out=grounded)
             self._search = Search.of(self._loaded, grounded)
         return self._search
 
@@ -189,14 +233,7 @@ class Program:
         start = self._start
         if start and not all(map(np.array_equal, chosen, self._solved_at)):
             start = start._replace(disturbed=None)
-        solution = admm.solve(
-            problem,
-            chosen,
-            settings,
-            start=start,
-            threads=problem.program.database.store.threads,
-            progress=progress,
-        )
+        solution = solve_convex(problem, chosen, settings, start, progress)
         disturbed = np.empty(0, np.int32) if solution.status == "solved" else None
         restart = solution.restart._replace(disturbed=disturbed)
         self._start = None if solution.status == "infeasible" else restart
@@ -215,6 +252,11 @@ class Program:
         from pslpy.inference.carrying import carried
 
         old, start, seconds = self._grounded, self._start, dict(self._seconds)
+        if on_cluster(old.database):
+            raise PSLError(
+                "observe cannot change a program on a cluster",
+                fix="ground the model again on the new data",
+            )
         with timed(seconds, "load"):
             dataset = updated(old.database.dataset, old.database.model, rows, retract)
         with timed(seconds, "ground"):
@@ -254,6 +296,11 @@ class Program:
         """The targets and the groundings that hold them, as a bipartite NetworkX graph."""
         return self._unsolved().graph()
 
+    def _release(self) -> None:
+        """Free the workers now, although a traceback may keep this program."""
+        if shards := getattr(self._grounded, "shards", None):
+            shards.release()
+
     def _unsolved(self) -> "Inspector":
         from pslpy.api.inspector import Inspector
 
@@ -283,7 +330,11 @@ def verdict(
 ) -> tuple[Solution, str]:
     """The solution as the user should see it, and why it is not `solved`."""
     if solution.conflict:
-        blocks = [grounded.blocks[block].take(rows) for block, rows in solution.conflict]
+        # A cluster gives the rows themselves.
+        blocks = [
+            found if isinstance(found, Block) else grounded.blocks[found.block].take(found.rows)
+            for found in solution.conflict
+        ]
         reasons.append(conflict_message(grounded.database, blocks))
     if solution.status == "not_converged":
         reasons.append(

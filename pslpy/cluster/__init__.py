@@ -1,1 +1,10 @@
 """Programs that are spread over the workers of a Dask cluster."""
+
+from pslpy.errors import PSLError
+
+try:
+    import distributed  # noqa: F401
+except ImportError:
+    raise PSLError(
+        "a cluster needs Dask, which is not installed", fix="pip install 'pslpy[cluster]'"
+    ) from None

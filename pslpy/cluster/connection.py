@@ -1,0 +1,214 @@
+"""The link to a Dask scheduler, whose failures become errors that a user can act on."""
+
+import asyncio
+import hashlib
+import os
+import time
+import weakref
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from concurrent.futures import CancelledError, wait
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import dask
+from dask.highlevelgraph import HighLevelGraph, MaterializedLayer
+from distributed import Client, Future, KilledWorker
+from distributed.client import ClosedClientError
+from distributed.deploy import Cluster as Deployment
+
+from pslpy.data.urls import parse_url
+from pslpy.errors import PSLError
+from pslpy.resources import Resources
+
+_PACKAGE = Path(__file__).parents[1]
+_PATIENCE = 10.0  # seconds, for a scheduler to answer and for a first worker to join
+_RETURN_PATIENCE = 60.0  # and for one to come back, once all have left
+_GLANCE = 0.5  # seconds between looks at which workers are alive
+_LARGE_GRAPHS = {"distributed.admin.large-graph-warning-threshold": "1 PB"}
+_FIX = "give the address that `dask scheduler` printed, such as tcp://10.0.0.1:8786"
+_CONNECTED: weakref.WeakKeyDictionary[Resources, "Cluster"] = weakref.WeakKeyDictionary()
+
+
+class StateLost(Exception):
+    """What a worker held beside its part is gone. Dask rebuilds the part, but not that."""
+
+
+def connect(resources: Resources) -> "Cluster":
+    """The cluster of one call, with workers that can run this pslpy."""
+    if resources.store is not None and parse_url(resources.store).drivername == "postgresql":
+        raise PSLError(
+            "a PostgreSQL store and a cluster cannot be combined: the workers run their own joins",
+            fix="leave out --store; --data can still read from PostgreSQL",
+        )
+    if not isinstance(given := resources.cluster, Client | Deployment | str) or given == "":
+        shown = "empty text" if isinstance(given, str) else f"a {type(given).__name__}"
+        raise PSLError(f"the cluster must be a Dask client or an address, not {shown}", fix=_FIX)
+    if (cluster := _CONNECTED.get(resources)) is None:
+        cluster = _CONNECTED[resources] = Cluster(given)
+    return cluster
+
+
+def fingerprint() -> str:
+    """Of the source, since two installations from git can share a version number."""
+    texts = (path.read_text("utf-8") for path in sorted(_PACKAGE.rglob("*.py")))
+    return hashlib.sha256("".join(texts).encode()).hexdigest()
+
+
+class Cluster:
+    def __init__(self, given: Any) -> None:
+        self.client = given if isinstance(given, Client) else _own_client(given)
+        self._checked: set[str] = set()
+        self._fingerprint = fingerprint()
+        if self.client is not given:
+            weakref.finalize(self, self.client.close)
+        if self.client.asynchronous or self.client.status != "running":
+            raise PSLError("the cluster's client must be running, and not asynchronous")
+        self._address = self.client.scheduler.address
+        with self._failures():
+            self._check("the scheduler", self.client.run_on_scheduler)
+            self._checked = set(self._alive(_PATIENCE))
+            self._check_workers(self._checked)
+
+    def workers(self) -> list[str]:
+        """Their addresses."""
+        with self._failures():
+            alive = self._alive(_RETURN_PATIENCE)
+            self._check_workers(set(alive) - self._checked)
+        self._checked.update(alive)
+        return alive
+
+    def submit(self, function: Callable, *arguments: Any, near: str | None = None) -> Future:
+        """A pure task, which Dask runs again if its result is lost."""
+        place: Any = {"workers": [near], "allow_other_workers": True} if near else {}
+        with self._failures(), dask.config.set(_LARGE_GRAPHS):
+            return self.client.submit(function, *arguments, pure=False, **place)
+
+    def submit_pinned(
+        self, tasks: Mapping[Any, Any], places: Mapping[Any, str], wanted: list
+    ) -> list[Future]:
+        """A graph whose tasks run where `places` says, or not at all."""
+        workers = {key: [address] for key, address in places.items()}
+        layer, name = MaterializedLayer(tasks, {"workers": workers.get}), fresh_name("graph")
+        with self._failures(), dask.config.set(_LARGE_GRAPHS):
+            return self.client.get(HighLevelGraph({name: layer}, {name: set()}), wanted, sync=False)
+
+    def gather(self, futures: Sequence[Future], pinned: Collection[str] = ()) -> list:
+        """Their results. Raises `StateLost` if one of the `pinned` workers leaves first."""
+        with self.cancelling(futures):
+            self.wait(futures, pinned)
+            return self._fetch(futures, pinned)
+
+    def wait(self, futures: Sequence[Future], pinned: Collection[str] = ()) -> None:
+        with self._failures():
+            for future in futures:
+                while not future.done():
+                    try:
+                        future.exception(timeout=_GLANCE)
+                    except TimeoutError:
+                        self._watch(pinned)
+                if future.status in ("error", "cancelled"):
+                    future.result()
+
+    def homes(self, futures: Sequence[Future]) -> list[str]:
+        """The worker that holds each, once all are computed."""
+        while True:
+            self.wait(futures)
+            alive = self.workers()
+            with self._failures():
+                holders = self.client.who_has(futures)
+            found = [sorted(set(holders[future.key]).intersection(alive)) for future in futures]
+            if all(found):
+                return [addresses[0] for addresses in found]
+            time.sleep(_GLANCE)
+
+    @contextmanager
+    def cancelling(self, futures: Sequence[Future]) -> Iterator[None]:
+        """A traceback would keep these on the cluster, so any exception cancels them."""
+        try:
+            yield
+        except BaseException:
+            self.cancel(futures)
+            raise
+
+    def cancel(self, futures: Sequence[Future]) -> None:
+        """Also cancels all that is computed from them."""
+        if self.client.status == "running":
+            with suppress(OSError):
+                self.client.cancel(list(futures))
+
+    def _fetch(self, futures: Sequence[Future], pinned: Collection[str]) -> list:
+        """A worker may die between finishing a task and handing over its result."""
+
+        async def fetch() -> list:
+            return await self.client.gather(list(futures), asynchronous=True)
+
+        with self._failures():
+            fetching = asyncio.run_coroutine_threadsafe(fetch(), self.client.loop.asyncio_loop)
+            try:
+                while not wait([fetching], _GLANCE).done:
+                    self._watch(pinned)
+                return fetching.result()
+            finally:
+                fetching.cancel()
+
+    def _watch(self, pinned: Collection[str]) -> None:
+        if not set(pinned).issubset(self._alive(_RETURN_PATIENCE)):
+            raise StateLost
+
+    def _alive(self, patience: float) -> list[str]:
+        deadline = time.monotonic() + patience
+        while not (alive := self.client.nthreads()):
+            if time.monotonic() > deadline:
+                raise PSLError(
+                    "the cluster has no workers",
+                    place=self._address,
+                    fix=f"start some with `dask worker {self._address}`",
+                )
+            time.sleep(min(_GLANCE, patience))
+        return sorted(alive)
+
+    def _check_workers(self, addresses: Collection[str]) -> None:
+        if addresses:
+            self._check("a worker", self.client.run, workers=list(addresses))
+
+    def _check(self, who: str, run: Callable, **options: Any) -> None:
+        fix = "install the same pslpy on the client, the scheduler and every worker"
+        try:
+            found = run(fingerprint, **options)
+        except (ImportError, AttributeError) as error:
+            cause = f"{who} lacks this version of pslpy: {error}"
+            raise PSLError(cause, place=self._address, fix=fix) from None
+        for place, theirs in (found if isinstance(found, dict) else {self._address: found}).items():
+            if theirs != self._fingerprint:
+                raise PSLError(f"{who} has another version of pslpy", place=place, fix=fix)
+
+    @contextmanager
+    def _failures(self) -> Iterator[None]:
+        try:
+            if self.client.status != "running":
+                raise ClosedClientError
+            yield
+        except KilledWorker as error:
+            raise PSLError(
+                f"{error.allowed_failures + 1} workers in turn died on the same piece of work",
+                place=self._address,
+                fix="their logs say why; they may need more memory",
+            ) from None
+        except (OSError, CancelledError, ClosedClientError) as error:
+            cause = "the connection to the cluster was lost, or the work was cancelled"
+            raise PSLError(cause, place=self._address) from error
+
+
+def fresh_name(kind: str) -> str:
+    """Dask groups tasks by the words before the random part."""
+    return f"{kind}-{os.urandom(16).hex()}"
+
+
+def _own_client(given: Any) -> Client:
+    if isinstance(given, str) and "@" in given:  # and so may hold a password
+        raise PSLError("a scheduler's address has no user or password", fix=_FIX)
+    try:
+        return Client(given, timeout=_PATIENCE, set_as_default=False)
+    except (OSError, ValueError, RuntimeError) as error:
+        raise PSLError("no Dask scheduler answers there", place=str(given), fix=_FIX) from error

@@ -1,0 +1,1 @@
+from tests.dask_cluster import cluster, cutting  # noqa: F401
