@@ -9,6 +9,7 @@ import numpy as np
 
 from pslpy.api.definition import Definition, check, is_config
 from pslpy.arrays import Floats
+from pslpy.data.urls import refuse_url
 from pslpy.errors import PSLError
 from pslpy.language.model import CheckedModel, Rule
 from pslpy.language.modes import mode_error
@@ -63,6 +64,7 @@ def model_path(path: Any) -> Path:
     """Where a model may be saved. Asked before learning too, so that no run is wasted."""
     if not isinstance(path, str | os.PathLike):
         raise PSLError(f"a model is saved to a path, not to a {type(path).__name__}")
+    refuse_url(path, "a model file")
     if os.path.isdir(path) or not Path(path).name:
         raise PSLError(f"cannot write {path}: it is a folder", fix="name a file: learned.psl")
     if is_config(path):

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from pslpy.api.definition import define, is_config
 from pslpy.api.model import Model
 from pslpy.data.java_config import read_config
+from pslpy.data.urls import is_url, refuse_url
 from pslpy.errors import PSLError
 
 if TYPE_CHECKING:
@@ -25,6 +26,7 @@ def run_phases(
 
     Both are saved in `output`, and `report` tells of the last.
     """
+    refuse_url(path, "a config")
     if not is_config(path):
         raise PSLError(
             "this is not a Java PSL config (.json, .yaml)",
@@ -38,7 +40,9 @@ def run_phases(
     model, learned = Model(define(config.sources("infer"), Path(path), config)), None
     infers = "infer" in config.phases
     if "learn" in config.phases:
-        saved = None if output is None else Path(output, "learned.psl")
+        if not infers:
+            refuse_url(output, "the folder for a learned model")
+        saved = None if output is None or is_url(output) else Path(output, "learned.psl")
         model = learned = model.learn(output=saved, report=None if infers else report, **shared)
         if not infers or (learned.learning and learned.learning.failed):
             return learned, None

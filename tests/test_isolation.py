@@ -1,0 +1,73 @@
+"""Models in one process leave each other alone, and leave nothing behind."""
+
+import pickle
+import sys
+import threading
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import pslpy
+from pslpy.errors import hushed, warn
+from pslpy.locations import bundled
+from tests.bench.repeats import CALLS, holdings
+
+MODELS = bundled("models")
+
+
+def answer(name, method=None, learner=None):
+    model = pslpy.load(MODELS / name / f"{name}.psl")
+    model = model.learn(method=learner) if learner else model
+    result = model.infer(method=method)
+    return model.weights, result.objective, [result[each].to_numpy().tolist() for each in result]
+
+
+def test_models_in_threads_give_the_answers_that_they_give_alone():
+    jobs = [
+        ("karate",),
+        ("karate", "rgs"),
+        ("clinic",),
+        ("karate", None, "energy(rounds=3, refine=0)"),
+    ]
+    alone, start = [answer(*job) for job in jobs], threading.Barrier(len(jobs))
+
+    def together(job):
+        start.wait()
+        return answer(*job)
+
+    filters, interval = list(warnings.filters), sys.getswitchinterval()
+    sys.setswitchinterval(1e-5)
+    try:
+        with ThreadPoolExecutor(len(jobs)) as pool:
+            assert list(pool.map(together, jobs)) == alone
+    finally:
+        sys.setswitchinterval(interval)
+    assert warnings.filters == filters
+
+
+def test_one_thread_does_not_hush_another():
+    with pytest.warns(pslpy.PSLWarning) as heard, hushed(), ThreadPoolExecutor(1) as pool:
+        warn("dropped")
+        pool.submit(warn, "shown").result()
+    assert [str(each.message) for each in heard] == ["shown"]
+
+
+def test_faults_come_back_whole_from_another_process():
+    with pytest.raises(pslpy.PSLError) as caught:
+        pslpy.parse("1: A(X) -> B(Y)\n1: A(X) -> B(Z)")
+    assert len(caught.value.faults) == 2
+    assert str(pickle.loads(pickle.dumps(caught.value))) == str(caught.value)
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_repeated_calls_hold_nothing_more(name):
+    call = CALLS[name]()
+    for number in range(3):
+        call(number)
+    before = holdings()
+    for number in range(3, 13):
+        call(number)
+    after = holdings()
+    assert after["threads"] <= before["threads"] and after["files"] <= before["files"]
+    assert after["objects"] - before["objects"] < 10
