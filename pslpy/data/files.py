@@ -1,10 +1,12 @@
 """Tables in files: delimited text, perhaps gzipped, and Parquet."""
 
+import codecs
 import gzip
 import re
 import tempfile
 import zlib
 from array import array
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -17,10 +19,11 @@ import numpy as np
 
 from pslpy.arrays import Ints
 from pslpy.data.dialect import Dialect, Record, choose_dialect, head, line_at, records
-from pslpy.data.digits import read_numbers
+from pslpy.data.digits import own_code, read_numbers
 from pslpy.data.frames import described, typed_scan
 from pslpy.data.indexes import saved_index, with_index
 from pslpy.data.layout import Layout, choose_layout
+from pslpy.data.plain import is_small, plain_table
 from pslpy.data.staging import unreadable
 from pslpy.data.store import Store, literal
 from pslpy.data.tables import FAULTS_SHOWN, Coded, Column, Scan, Shape, Table
@@ -28,7 +31,9 @@ from pslpy.errors import PSLError, raise_any
 from pslpy.spelling import counted
 
 ENDINGS = (".tsv", ".txt", ".csv", ".tsv.gz", ".txt.gz", ".csv.gz", ".parquet")
-_PLAIN_NUMBER = re.compile(r"0|[1-9][0-9]{0,8}")
+_PLAIN_VALUES = re.compile(r"(?:[0-9](?:\.[0-9]+)?(?:e-[0-9]+)?\n)+")
+_SMALL_FILE = 100_000  # bytes
+_PIECE = 1 << 18  # bytes; what is made of so few stays in the cache
 _AS_TAB_OR_BREAK = bytes.maketrans(b" \r", b"\t\n")
 _LONGEST_ROW = 128 * 1024
 _LARGEST_UNZIPPED = 4 * 1024**3
@@ -77,6 +82,10 @@ class TextFile:
         if (codes := _whole_numbers(data, layout, rows, shape)) is not None:
             yield Coded(codes, self._placer(layout))
             return
+        small = len(data) < _SMALL_FILE and is_small(data.count(b"\n"), store)
+        if small and (plain := self._plain(data, layout, shape)):
+            yield plain
+            return
         with _scannable(self.path, data if changed else None) as path:
             del data
             yield self._scan(path, layout, rows, shape)
@@ -93,6 +102,23 @@ class TextFile:
         width = len(rows[0].cells) if rows and len(rows[0].cells) in shape.widths else arity
         value = arity if width > arity else None
         return Layout(Dialect(), 0, range(min(width, arity)), value, width), rows
+
+    def _plain(self, data: bytes, layout: Layout, shape: Shape) -> Coded | None:
+        """For a file without quotes, blank rows or a second header."""
+        lines = data.decode("utf-8-sig").replace("\r\n", "\n").removesuffix("\n").split("\n")
+        rows = [line.split(layout.dialect.separator) for line in lines[layout.skip :]]
+        if b'"' in data or set(map(len, rows)) != {layout.width} or list(layout.header) in rows:
+            return None
+        columns, values = list(zip(*rows, strict=True)), None
+        if len({*layout.arguments, layout.value} - {None}) < layout.width:
+            return None
+        if layout.value is not None:
+            if not _PLAIN_VALUES.fullmatch("\n".join(columns[layout.value]) + "\n"):
+                return None
+            values = list(map(float, columns[layout.value]))
+        arguments = [columns[i] for i in layout.arguments]
+        plain = plain_table(arguments, values, shape, self._placer(layout))
+        return plain and replace(plain, unsure_start=self.style == "loose" and not layout.header)
 
     def _scan(self, path: str, layout: Layout, rows: Sequence[Record], shape: Shape) -> Scan:
         dialect, loose = layout.dialect, self.style == "loose"
@@ -135,8 +161,7 @@ class TextFile:
         zipped = self.path.suffix.lower() == ".gz"
         try:
             data = _unzip(self.path) if zipped else self.path.read_bytes()
-            if not data.isascii():
-                data.decode()
+            _check_utf8(data)
         except (OSError, EOFError, zlib.error, ValueError) as error:
             if not isinstance(error, UnicodeDecodeError):
                 raise unreadable(self.name, error) from None
@@ -195,7 +220,7 @@ class TextFile:
 
 def _look_whole(layout: Layout, rows: Sequence[Record]) -> bool:
     cells = (cell for row in rows for i, cell in enumerate(row.cells) if i in layout.arguments)
-    return all(map(_PLAIN_NUMBER.fullmatch, cells))
+    return all(own_code(cell) >= 0 for cell in cells)
 
 
 def _whole_numbers(
@@ -206,9 +231,19 @@ def _whole_numbers(
         return None
     if not _look_whole(layout, rows) or any(a.kind == "Double" for a in shape.predicate.arguments):
         return None
-    body = data.split(b"\n", rows[0].line - 1)[-1]
-    columns = read_numbers(body, layout.dialect.separator, width)
+    start = 0
+    for _ in range(rows[0].line - 1):
+        start = data.index(b"\n", start) + 1
+    columns = read_numbers(data, start, layout.dialect.separator, width)
     return columns[list(layout.arguments)] if columns is not None and layout.header else columns
+
+
+def _check_utf8(data: bytes) -> None:
+    pieces = (data[at : at + _PIECE] for at in range(0, len(data), _PIECE))
+    try:
+        deque(() if data.isascii() else codecs.iterdecode(pieces, "utf-8"), maxlen=0)
+    except UnicodeDecodeError:
+        data.decode()  # the same error, with its place in the whole
 
 
 def _unzip(path: Path) -> bytes:
@@ -223,9 +258,13 @@ def _has_loose_ends(data: bytes) -> bool:
     """Whether any line starts or ends with a space or a tab."""
     if {data[:1], data[-1:]} & {b" ", b"\t"}:
         return True
+    return any(_has_loose_pair(data[at : at + _PIECE + 1]) for at in range(0, len(data), _PIECE))
+
+
+def _has_loose_pair(data: bytes) -> bool:
     # With spaces as tabs and every line break as one mark, a loose end is one of two byte pairs.
     marks = data.translate(_AS_TAB_OR_BREAK) if b" " in data or b"\r" in data else data
-    pairs = (np.frombuffer(marks, "<u2", (len(marks) - i) // 2, i) for i in (0, 1) if marks)
+    pairs = (np.frombuffer(marks, "<u2", (len(marks) - i) // 2, i) for i in (0, 1))
     return any((found == 0x0A09).any() or (found == 0x090A).any() for found in pairs)
 
 

@@ -3,14 +3,16 @@
 import datetime
 import decimal
 import numbers
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from pslpy.data.indexes import Headed, saved_index, with_index
+from pslpy.data.plain import is_small, numeric_table, plain_table
 from pslpy.data.staging import is_number
 from pslpy.data.store import Store
 from pslpy.data.tables import VALUE_HEADINGS, Coded, Column, Scan, Shape, identifier
@@ -77,7 +79,7 @@ class PandasFrame:
         headings = [str(heading) for heading in frame.columns]
         if shape.predicate.arity == len(headings) == 1 and _are_shares(frame.iloc[:, 0]):
             headings = ["value"]  # as in Series({7: 0.8}), whatever its index
-        elif (coded := _plain_numbers(frame, headings, shape, self.name)) is not None:
+        elif (coded := _plain_frame(frame, headings, shape, store, self.name)) is not None:
             yield coded
             return
         levels = ["" if name is None else str(name) for name in frame.index.names]
@@ -91,26 +93,34 @@ class PandasFrame:
         yield typed_scan("frame", tables, kept, shape, self.name)
 
 
-def _plain_numbers(frame: Any, headings: list[str], shape: Shape, name: str) -> Coded | None:
-    """A frame of numbered rows, whole numbers and sound values, which SQL would only copy."""
+def _plain_frame(
+    frame: Any, headings: list[str], shape: Shape, store: Store, name: str
+) -> Coded | None:
+    """For a frame of numbered rows, if SQL would only copy it or take longer to start."""
     from pandas import RangeIndex
 
-    arguments = shape.predicate.arguments
     numbered = isinstance(frame.index, RangeIndex) and frame.index.name is None
-    numeric = all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in frame.dtypes)
-    enough = len(frame) and len(headings) >= len(arguments)
-    if not (numbered and numeric and enough) or any(a.kind == "Double" for a in arguments):
+    if not numbered or not len(frame) or len(headings) < shape.predicate.arity:
         return None
     if len(headings) == 1 and headings[0].strip().lower() in VALUE_HEADINGS:
         return None
     chosen, value = shape.pick(headings, name)
-    columns = [frame.iloc[:, i].to_numpy() for i in chosen]
-    if not all(c.dtype.kind != "f" and c.min() >= 0 and c.max() < 2**31 for c in columns):
+    columns = [column for _, column in frame.items()]
+    if all(isinstance(column.dtype, np.dtype) for column in columns):
+        arrays = [column.to_numpy() for column in columns]
+        values = None if value is None else arrays[value]
+        place = partial(row_place, name)
+        if coded := numeric_table([arrays[i] for i in chosen], values, shape, place):
+            return coded
+    if not is_small(len(frame), store):
         return None
-    values = None if value is None else frame.iloc[:, value].to_numpy(np.float64, copy=True)
-    if values is not None and not (values.min() >= 0 and values.max() <= 1):
-        return None
-    return Coded(np.array(columns, np.int32), lambda row: row_place(name, row), values)
+    return _plain_lists([column.tolist() for column in columns], headings, shape, name)
+
+
+def _plain_lists(columns: list[list], headings: list[str], shape: Shape, name: str) -> Coded | None:
+    chosen, value = shape.pick(headings, name)
+    values = None if value is None else columns[value]
+    return plain_table([columns[i] for i in chosen], values, shape, partial(row_place, name))
 
 
 def _are_shares(column: Any) -> bool:
@@ -143,13 +153,19 @@ class ArrowTable:
 
     table: Any
     name: str
+    lists: Callable[[], dict[str, list]] | None = None  # its columns, if their names differ
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         return self.table.__arrow_c_stream__()
 
     @contextmanager
-    def open(self, shape: Shape, store: Store) -> Iterator[Scan]:
+    def open(self, shape: Shape, store: Store) -> Iterator[Scan | Coded]:
         tables = {"frame": self}
         metadata = getattr(getattr(self.table, "schema", None), "metadata", None) or {}
+        if self.lists and not metadata and is_small(len(self.table), store):
+            named = self.lists()
+            if plain := _plain_lists([*named.values()], [*named], shape, self.name):
+                yield plain
+                return
         saved = saved_index(described(store, "frame", tables), metadata.get(b"pandas"))
         yield typed_scan("frame", tables, with_index(*saved, shape), shape, self.name)

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -13,8 +13,9 @@ import numpy as np
 
 from pslpy.data.files import file_table
 from pslpy.data.frames import ArrowTable, PandasFrame, row_place, spell
+from pslpy.data.plain import is_small, numeric_table, plain_table
 from pslpy.data.store import Store, unnest_texts
-from pslpy.data.tables import FAULTS_SHOWN, Column, Scan, Shape, Table
+from pslpy.data.tables import FAULTS_SHOWN, Coded, Column, Scan, Shape, Table
 from pslpy.errors import PSLError, raise_any, warn
 from pslpy.spelling import counted, shown
 
@@ -32,13 +33,19 @@ def as_table(given: Any, name: str) -> Table:
         return PandasFrame(given.to_frame() if hasattr(given, "to_frame") else given, name)
     if "polars" in library:
         given = given.to_frame() if hasattr(given, "to_frame") else given
-        return ArrowTable(given.collect() if hasattr(given, "collect") else given, name)
+        given = given.collect() if hasattr(given, "collect") else given
+        return ArrowTable(given, name, partial(given.to_dict, as_series=False))
     if "pyarrow" in library and hasattr(given, "read_all"):
         return ArrowTable(given.read_all(), name)
     if "pyarrow" in library and hasattr(given, "to_pylist") and not hasattr(given, "schema"):
         return RowList(given.to_pylist(), name)
+    if "pyarrow" in library and hasattr(given, "to_pydict"):
+        distinct = len(set(given.column_names)) == given.num_columns
+        return ArrowTable(given, name, given.to_pydict if distinct else None)
     if hasattr(given, "__arrow_c_stream__"):
         return ArrowTable(given, name)
+    if type(given) is np.ndarray and given.ndim == 2 and given.dtype.kind in "iu":
+        return WholeNumbers(given, name)
     if isinstance(given, np.ndarray) and given.ndim:
         return RowList(given.tolist(), name)
     if isinstance(given, Iterable) and not isinstance(given, dict | bytes | np.ndarray):
@@ -48,6 +55,22 @@ def as_table(given: Any, name: str) -> Table:
         place=name,
         fix="give a frame, a list of rows, a path, a sparse matrix or a graph",
     )
+
+
+def column_table(
+    store: Store,
+    shape: Shape,
+    arguments: Sequence[Sequence[Any]],
+    values: Sequence[Any] | None,
+    place: Callable[[int], str],
+    empty_constants: bool = False,
+) -> Scan | Coded:
+    """Columns of Python values, opened."""
+    if is_small(len(arguments[0]), store) and (
+        plain := plain_table(arguments, values, shape, place)
+    ):
+        return plain
+    return column_scan(arguments, values, place, empty_constants)
 
 
 def column_scan(
@@ -105,7 +128,7 @@ class RowList:
     empty_constants: bool = False
 
     @contextmanager
-    def open(self, shape: Shape, store: Store) -> Iterator[Scan]:
+    def open(self, shape: Shape, store: Store) -> Iterator[Scan | Coded]:
         place = self.place or partial(row_place, self.name)
         rows, arity = self.rows, shape.predicate.arity
         if rows and all(isinstance(row, Mapping) for row in rows):
@@ -125,12 +148,28 @@ class RowList:
                     shape.wrong_length(len(rows[i]), place(i)) for i in islice(wrong, FAULTS_SHOWN)
                 )
         valued = max(map(len, rows), default=0) > arity
-        yield column_scan(
+        yield column_table(
+            store,
+            shape,
             [[row[i] for row in rows] for i in range(arity)],
             [row[arity] if len(row) > arity else shape.default for row in rows] if valued else None,
             place,
             self.empty_constants,
         )
+
+
+@dataclass(frozen=True, eq=False)
+class WholeNumbers:
+    rows: np.ndarray
+    name: str
+
+    def open(self, shape: Shape, store: Store) -> AbstractContextManager[Scan | Coded]:
+        columns, place = list(self.rows.T), partial(row_place, self.name)
+        if len(columns) == shape.predicate.arity and (
+            coded := numeric_table(columns, None, shape, place)
+        ):
+            return nullcontext(coded)
+        return RowList(self.rows.tolist(), self.name).open(shape, store)
 
 
 def _is_row(row: object) -> bool:
@@ -145,7 +184,7 @@ class Matrix:
     name: str
 
     @contextmanager
-    def open(self, shape: Shape, store: Store) -> Iterator[Scan]:
+    def open(self, shape: Shape, store: Store) -> Iterator[Scan | Coded]:
         entries = self.matrix.tocoo(copy=True)
         if shape.predicate.arity == 1 and entries.ndim == 2 and 1 in entries.shape:
             from scipy.sparse import coo_array
@@ -160,11 +199,18 @@ class Matrix:
         indices = entries.coords
         columns = {f"c{i}": np.ascontiguousarray(index) for i, index in enumerate(indices)}
         valued = shape.partition != "targets" and bool((entries.data != 1).any())
+
+        def place(row: int) -> str:
+            return f"{self.name}, entry {[int(index[row]) for index in indices]}"
+
+        if coded := numeric_table(indices, entries.data if valued else None, shape, place):
+            yield coded
+            return
         yield Scan(
             "matrix",
             [Column(label, "BIGINT") for label in columns],
             Column("entry", "DOUBLE") if valued else None,
-            lambda row: f"{self.name}, entry {[int(index[row]) for index in indices]}",
+            place,
             tables={"matrix": columns | {"entry": entries.data.astype(np.float64)}},
             likely_numbers=True,
         )
@@ -178,7 +224,7 @@ class Graph:
     name: str
 
     @contextmanager
-    def open(self, shape: Shape, store: Store) -> Iterator[Scan]:
+    def open(self, shape: Shape, store: Store) -> Iterator[Scan | Coded]:
         if shape.predicate.arity != 2:
             raise _wrong_arity(shape, "lists pairs of nodes", self.name)
         edges = list(self.graph.edges(data=True))
@@ -186,7 +232,9 @@ class Graph:
         values = None if shape.partition == "targets" else self._values([e[2] for e in edges])
         if not self.graph.is_directed():
             starts, ends, values = starts + ends, ends + starts, values and values * 2
-        yield column_scan(
+        yield column_table(
+            store,
+            shape,
             [starts, ends],
             values,
             lambda row: f"{self.name}, edge ({shown(starts[row])}, {shown(ends[row])})",

@@ -8,7 +8,7 @@ import numpy as np
 
 from pslpy.arrays import Flags, Floats, Ints
 from pslpy.data.store import OWN_CODE, Store, scratch_name, unnest_texts
-from pslpy.data.tables import FAULTS_SHOWN, Coded, Column, Scan, Shape, Table
+from pslpy.data.tables import FAULTS_SHOWN, TEXT_KINDS, Coded, Column, Scan, Shape, Table
 from pslpy.errors import PSLError, raise_any
 from pslpy.language.kinds import canonical
 from pslpy.language.model import Kind
@@ -20,7 +20,6 @@ _TEXT, _MISSING = -1, -2
 _ABSENT, _EMPTY, _MISSHAPEN = -1.0, -2.0, -3.0
 
 _WHOLE_NUMBERS = {"FLOAT": 2**24, "DOUBLE": 2**53}  # beyond these, floats skip some
-_TEXT_KINDS = ("UniqueStringID", "String")
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +32,7 @@ class Staged:
     place: Callable[[int], str]
     waiting: str | None  # the store's table, with columns text0, text1, ...
     unsure_start: bool
+    texts: Sequence[str] = ()  # or, for a small table, that text itself
 
 
 def stage(store: Store, table: Table, shape: Shape) -> Staged:
@@ -40,11 +40,7 @@ def stage(store: Store, table: Table, shape: Shape) -> Staged:
     try:
         with table.open(shape, store) as scan:
             if isinstance(scan, Coded):
-                given = scan.values
-                values = (
-                    np.full(scan.codes.shape[1], float(shape.default)) if given is None else given
-                )
-                return Staged(scan.codes, values, given is not None, scan.place, None, False)
+                return _as_staged(scan, shape)
             try:
                 with store.cursor(scan.tables) as cursor:
                     return _stage(cursor, scan, shape, waiting)
@@ -59,6 +55,13 @@ def stage(store: Store, table: Table, shape: Shape) -> Staged:
         raise
 
 
+def _as_staged(table: Coded, shape: Shape) -> Staged:
+    codes, given = table.codes, table.values
+    values = np.full(codes.shape[1], float(shape.default)) if given is None else given
+    valued = given is not None
+    return Staged(codes, values, valued, table.place, None, table.unsure_start, table.texts)
+
+
 def unreadable(place: str, error: Exception) -> PSLError:
     cause = getattr(error, "strerror", None) or str(error).strip().partition("\n")[0]
     return PSLError(f"cannot read it: {cause}", place=place)
@@ -66,24 +69,42 @@ def unreadable(place: str, error: Exception) -> PSLError:
 
 def encode(store: Store, tables: Sequence[Staged]) -> None:
     """Give all waiting text its codes, in one batch."""
-    tables = [table for table in tables if table.waiting]
+    tables = [table for table in tables if table.waiting or table.texts]
     if not tables:
         return
-    queries, start = [], 0
-    for table in tables:
-        for i, column in enumerate(table.codes):
-            queries.append(
-                f"SELECT {start} + rowid, text{i} FROM {table.waiting} WHERE text{i} IS NOT NULL"
-            )
-            start += len(column)
     codes = np.concatenate([table.codes.ravel() for table in tables])
+    if any(table.waiting for table in tables):
+        _fill(store, codes, tables)
+    else:
+        codes[codes < 0] = store.encode([text for table in tables for text in table.texts])
+    for table in tables:
+        table.codes.ravel()[:], codes = codes[: table.codes.size], codes[table.codes.size :]
+
+
+def _fill(store: Store, codes: Ints, tables: Sequence[Staged]) -> None:
+    queries, start = [], 0
+    names = [table.waiting or scratch_name() for table in tables]
     try:
+        for table, name in zip(tables, names, strict=True):
+            if table.waiting:
+                queries += [
+                    f"SELECT {start + i * len(column)} + rowid, text{i} FROM {name}"
+                    f" WHERE text{i} IS NOT NULL"
+                    for i, column in enumerate(table.codes)
+                ]
+            else:
+                cells, parameters = unnest_texts(table.texts)
+                store.fetch(
+                    f"CREATE TABLE {name} AS FROM places POSITIONAL JOIN (SELECT {cells} AS text)",
+                    {"places": {"place": start + np.flatnonzero(table.codes < 0)}},
+                    parameters,
+                )
+                queries.append(f"SELECT place, text FROM {name}")
+            start += table.codes.size
         store.fill(codes, " UNION ALL ".join(queries))
     finally:
         with store.cursor() as cursor:
-            cursor.execute("; ".join(f"DROP TABLE {table.waiting}" for table in tables))
-    for table in tables:
-        table.codes.ravel()[:], codes = codes[: table.codes.size], codes[table.codes.size :]
+            cursor.execute("; ".join(f"DROP TABLE IF EXISTS {name}" for name in names))
 
 
 def _stage(cursor: duckdb.DuckDBPyConnection, scan: Scan, shape: Shape, waiting: str) -> Staged:
@@ -106,7 +127,7 @@ def _stage(cursor: duckdb.DuckDBPyConnection, scan: Scan, shape: Shape, waiting:
         f"CREATE TABLE {waiting} AS SELECT {cells}, {value} FROM {scan.source}", scan.parameters
     )
     for i, kind in enumerate(kinds):
-        if kind not in _TEXT_KINDS:
+        if kind not in TEXT_KINDS:
             _respell(cursor, waiting, i, kind)
     present = "IS NOT NULL" if scan.empty_constants else "<> ''"
     wanted = ", ".join(
@@ -249,7 +270,7 @@ def _argument_fault(
     if not cell or (is_number(column) and cell.endswith("nan")):
         return f"{argument} is missing", "fill in the cell, or remove the row"
     kind = shape.predicate.arguments[position].kind
-    if kind in _TEXT_KINDS:
+    if kind in TEXT_KINDS:
         cause = f"{argument} is the float {cell}, too large to have kept its digits"
         return cause, "keep this column as integers or text"
     wanted = {"Double": "a number", "Long": "a 64-bit integer"}.get(kind, "a 32-bit integer")

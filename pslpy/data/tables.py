@@ -18,6 +18,7 @@ Slot = tuple[str, Partition]  # an upper-case predicate name, and one of its thr
 
 FAULTS_SHOWN = 5  # for each table and kind of fault
 VALUE_HEADINGS = frozenset({"value", "truth", "truth value", "truth_value"})
+TEXT_KINDS = ("UniqueStringID", "String")
 _ROW_NUMBERS = {"index", "unnamed: 0"}  # what pandas calls them in a database, and from a CSV
 
 
@@ -129,11 +130,13 @@ class Scan:
 
 @dataclass(frozen=True, eq=False)
 class Coded:
-    """An open table that needs no scan: each constant is its own code, and any values are sound."""
+    """An open table that needs no scan: its constants and any values are sound."""
 
-    codes: Ints  # (columns, rows)
+    codes: Ints  # (columns, rows); -1 for a constant that is not its own code
     place: Callable[[int], str]
     values: Floats | None = None
+    texts: Sequence[str] = ()  # the constants at -1, column by column
+    unsure_start: bool = False
 
 
 class Table(Protocol):

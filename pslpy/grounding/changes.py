@@ -9,12 +9,12 @@ from pslpy.arrays import Ints
 from pslpy.data.keys import find_rows, row_keys
 from pslpy.grounding.columns import fold_columns
 from pslpy.grounding.computed import counts_unlisted, projected
+from pslpy.grounding.conditions import matches
 from pslpy.grounding.database import Database, Listed
 from pslpy.grounding.folding import Folded, fold
 from pslpy.grounding.grounder import Part, is_live, part_of
 from pslpy.grounding.joins import whole_join
-from pslpy.grounding.lookups import matches
-from pslpy.grounding.sums import ground_sum, has_sum
+from pslpy.grounding.sums import has_sum, sum_groundings
 from pslpy.grounding.tables import Relation
 from pslpy.language.model import Atom, leaves
 
@@ -101,9 +101,9 @@ def _folded_within(
 ) -> Iterator[tuple[Folded, list[Ints]]]:
     rule = database.model.rules[index]
     if has_sum(rule):
-        groundings = ground_sum(database, rule, [pin], totals=True)
-        for folded in fold(database, index, groundings):
-            yield folded, list(groundings.substitution)
+        for groundings in sum_groundings(database, rule, [pin], totals=True):
+            for folded in fold(database, index, groundings):
+                yield folded, list(groundings.substitution)
         return
     shared = whole_join(database, index, [pin])
     for found in matches(shared.join, database.store):

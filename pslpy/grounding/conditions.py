@@ -1,18 +1,20 @@
-"""Solves the conditions of filters and `where` clauses, as unions of joins."""
+"""Fetches the rows of joins, and solves filters and `where` clauses as unions of joins."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import product
-from math import prod
+from math import inf, prod
 
 import numpy as np
 
 from pslpy.arrays import Ints
-from pslpy.data.keys import group_rows
+from pslpy.data.keys import distinct_rows
+from pslpy.data.store import Store
 from pslpy.grounding.database import Database
 from pslpy.grounding.limits import Allowance
-from pslpy.grounding.shards import shards_of, stacked
-from pslpy.grounding.sql import Join
+from pslpy.grounding.lookups import look_up
+from pslpy.grounding.shards import Matches, run_join, stacked
+from pslpy.grounding.sql import Join, unified
 from pslpy.grounding.tables import Relation, Table
 from pslpy.language.model import And, Atom, Comparison, Condition, Not, Or, leaves
 from pslpy.language.source import Span
@@ -23,14 +25,35 @@ _MOST_ALTERNATIVES = 256
 _BYTES_A_CELL = 40  # at the peak of sorting and folding what a query returned
 
 
-def fetch_all(database: Database, join: Join, span: Span) -> Ints:
+class TooMany(Exception):
+    """A join has more rows than its caller wants at once."""
+
+    def __init__(self, excess: float) -> None:
+        self.excess = excess  # about how many times too many
+
+
+def matches(join: Join, store: Store, *, pinned: bool = True) -> Iterator[Matches]:
+    """The matches of a join, by look-ups if it is `pinned` to few enough rows, else by shards."""
+    if pinned and (columns := look_up(unified(join))):
+        split = len(join.variables)
+        yield Matches(columns[:split], columns[split : split + len(join.ids)], len(columns[0]), 1.0)
+    else:
+        yield from run_join(join, store)
+
+
+def fetch_all(
+    database: Database, join: Join, span: Span, *, pinned: bool = False, most: float = inf
+) -> Ints:
     """The whole result of a join: a row for each of its variables, then each of its ids."""
     width = len(join.variables) + len(join.ids)
-    pieces, allowance = [np.empty((width, 0), np.int32)], Allowance()
-    for shard in shards_of(join):
-        for found in shard.run(database.store):
-            allowance.spend(span, _BYTES_A_CELL * width * found.size, found.size, found.share)
-            pieces.append(stacked(found.substitution + found.ids, found.size))
+    pieces, allowance = [np.empty((width, 0), np.int32)], Allowance(database.store.resources)
+    size, share = 0, 0.0
+    for found in matches(join, database.store, pinned=pinned):
+        size, share = size + found.size, share + found.share
+        if size > most:
+            raise TooMany(size / min(share, 1.0) / most)
+        allowance.spend(span, _BYTES_A_CELL * width * found.size, found.size, found.share)
+        pieces.append(stacked(found.substitution + found.ids, found.size))
     return np.concatenate(pieces, axis=1)
 
 
@@ -40,6 +63,9 @@ def satisfying(
     base: Join,
     span: Span,
     domains: Mapping[str, Table] = {},
+    *,
+    pinned: bool = False,
+    most: float = inf,
 ) -> Ints:
     """The rows of `base` where `condition` holds. Unbound variables range over `domains`."""
     found = []
@@ -53,8 +79,8 @@ def satisfying(
         bound = {name for relation in required for name in relation.variables}
         required += [Relation(domains[name], (name,)) for name in domains if name not in bound]
         join = replace(base, required=(*required, *ranks), forbidden=tuple(absent), checks=checks)
-        found.append(fetch_all(database, join, span))
-    return found[0] if len(found) == 1 else group_rows(np.concatenate(found, axis=1))[0]
+        found.append(fetch_all(database, join, span, pinned=pinned, most=most))
+    return found[0] if len(found) == 1 else distinct_rows(np.concatenate(found, axis=1))
 
 
 def alternatives(condition: Condition) -> Sequence[Conjunction]:

@@ -7,11 +7,11 @@ import numpy as np
 
 from pslpy.arrays import Flags
 from pslpy.errors import PSLError, warn
+from pslpy.grounding.conditions import matches
 from pslpy.grounding.database import Database
 from pslpy.grounding.folding import fold
 from pslpy.grounding.idle import why_idle
 from pslpy.grounding.joins import needs_unlisted, whole_join
-from pslpy.grounding.lookups import matches
 from pslpy.grounding.names import atom_texts, rule_text
 from pslpy.grounding.program import Block, GroundProgram
 from pslpy.grounding.provenance import find_groundings

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pslpy.arrays import Flags, Floats, Ints, Longs
+from pslpy.arrays import Flags, Floats, Ints, Longs, compact
+from pslpy.data.keys import sort_keys
 from pslpy.grounding.database import Database
 from pslpy.grounding.program import Block
 from pslpy.language.model import Rule
@@ -73,7 +74,7 @@ def fold(database: Database, index: int, groundings: Groundings) -> Iterator[Fol
     rows, variables, coefficients = _merged_variables(database, groundings)
     widths = np.bincount(rows, minlength=len(groundings))
     starts = np.cumsum(widths) - widths
-    by_width = np.argsort(widths, kind="stable")
+    by_width = sort_keys(widths)[0]
     for chosen in np.split(by_width, np.flatnonzero(np.diff(widths[by_width])) + 1):
         if not len(chosen):
             continue
@@ -81,7 +82,8 @@ def fold(database: Database, index: int, groundings: Groundings) -> Iterator[Fol
         factors = coefficients[entries]
         if (factors == factors[0]).all():
             factors = factors[:1].copy()
-        block = Block(index, variables[entries], factors, constants[chosen], np.empty(0, np.int32))
+        own = compact(constants[chosen])
+        block = Block(index, variables[entries], factors, own, np.empty(0, np.int32))
         kept = np.flatnonzero(can_be_violated(rule, factors, block.constants))
         if len(kept):
             yield Folded(block if len(kept) == block.size else block.take(kept), chosen[kept])
@@ -91,8 +93,8 @@ def _merged_variables(database: Database, groundings: Groundings) -> tuple[Longs
     """The entries that are variables, sorted by row, with one entry for a repeated variable."""
     free = np.flatnonzero(is_variable(database, groundings.atoms))
     keys = groundings.rows[free] * database.variable_count + groundings.atoms[free]
-    order = np.argsort(keys, kind="stable")
-    free, keys = free[order], keys[order]
+    order, keys = sort_keys(keys)
+    free = free.take(order)
     coefficients = groundings.coefficients[free]
     firsts = np.flatnonzero(np.diff(keys, prepend=-1))
     kept = coefficients != 0

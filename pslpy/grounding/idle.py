@@ -7,9 +7,9 @@ from itertools import combinations
 import numpy as np
 
 from pslpy.arrays import Ints
+from pslpy.grounding.conditions import matches
 from pslpy.grounding.database import Database
 from pslpy.grounding.joins import whole_join
-from pslpy.grounding.lookups import matches
 from pslpy.grounding.provenance import find_groundings
 from pslpy.grounding.sums import has_sum
 from pslpy.language.model import Atom, Constant, Rule, Term

@@ -1,57 +1,66 @@
-"""Runs a join outward from a few pinned rows, where planning a query would cost more than it."""
+"""Runs a small or pinned join on the arrays, where writing and planning a query would cost more."""
 
 import operator
-from collections.abc import Iterator
+from collections.abc import Sequence
+from functools import reduce
 
 import numpy as np
 
 from pslpy.arrays import Ints, Longs
-from pslpy.data.keys import row_keys
-from pslpy.data.store import Store
-from pslpy.grounding.shards import Matches, shards_of, stacked
-from pslpy.grounding.sql import ABSENT, Join, unified
+from pslpy.data.keys import row_keys, runs
+from pslpy.grounding.sql import ABSENT, Join
 from pslpy.grounding.tables import Relation, Slot
 
-_MOST_ROWS = 500_000  # at any step; beyond this, the store does it in bounded memory
+_MOST_ROWS = 600_000  # at any step; beyond this, the store does it in bounded memory
+_FEW_PROBES = 0.1  # of a table's rows: for so few, sifting it costs less than sorting it
 _TESTS = {"==": operator.eq, "!=": operator.ne, "<": operator.lt, ">=": operator.ge}
 
 Bound = dict[str, Ints]  # a column for each variable
 
 
-def matches(join: Join, store: Store, *, pinned: bool = True) -> Iterator[Matches]:
-    """The matches of a join, by look-ups if it is `pinned` to few enough rows, else by shards."""
-    if pinned and (near := look_up(unified(join))):
-        yield near
-    else:
-        for shard in shards_of(join):
-            yield from shard.run(store)
+def look_up(join: Join, order: Sequence[int] = ()) -> list[Ints] | None:
+    """The columns that its query would return; None if there are too many rows on the way.
 
-
-def look_up(join: Join) -> Matches | None:
-    """The join's matches, wholly observed ones included; None if they are too many."""
-    assert not join.forbidden
+    Without an `order`, it works outward from the smallest table.
+    """
     bound: Bound = {}
     ids: dict[int, Ints] = {}
-    size, waiting = 1, dict(enumerate(join.required))
+    size, waiting = 1, list(order or range(len(join.required)))
     while waiting:
-        at = min(waiting, key=lambda at: _fan_out(waiting[at], bound))
-        table, slots = relation = waiting.pop(at)
-        rows, starts, counts = _partners(relation, bound, size)
+        at = (
+            waiting[0] if order else min(waiting, key=lambda at: _fan_out(join.required[at], bound))
+        )
+        waiting.remove(at)
+        table, slots = join.required[at]
+        rows, starts, counts = _partners(join.required[at], bound, size)
         if (size := int(counts.sum())) > _MOST_ROWS:
             return None
-        rows, kept = rows[ranges(starts, counts)], np.repeat(np.arange(len(counts)), counts)
-        new = {s: table.arguments[i, rows] for i, s in enumerate(slots) if isinstance(s, str)}
-        bound = new | {name: column[kept] for name, column in bound.items()}
-        ids = {at: table.ids[rows]} | {other: column[kept] for other, column in ids.items()}
-    for at, relation in enumerate(join.optional, len(join.required)):
-        rows, starts, counts = _partners(relation, bound, size)
-        ids[at] = np.full(size, ABSENT, np.int32)
-        ids[at][counts > 0] = relation.table.ids[rows[starts[counts > 0]]]
+        single = counts.max(initial=0) <= 1
+        rows = rows.take(starts.compress(counts) if single else ranges(starts, counts))
+        if not single or size < len(counts):
+            kept = np.flatnonzero(counts) if single else np.repeat(np.arange(len(counts)), counts)
+            bound = {name: column.take(kept) for name, column in bound.items()}
+            ids = {other: column.take(kept) for other, column in ids.items()}
+        for column, slot in zip(table.arguments, slots, strict=True):
+            if isinstance(slot, str) and slot not in bound:
+                bound[slot] = column.take(rows)
+        if at in join.ids + join.any_below:
+            ids[at] = table.ids.take(rows)
     passed = np.ones(size, bool)
+    for at, relation in enumerate(join.optional + join.forbidden, len(join.required)):
+        rows, starts, counts = _partners(relation, bound, size)
+        found = np.flatnonzero(counts)
+        ids[at] = np.full(size, ABSENT, np.int32)
+        ids[at][found] = relation.table.ids.take(rows.take(starts.take(found)))
+        if at >= len(join.required) + len(join.optional):
+            passed[found] = False
     for name, left, right in join.checks:
         passed &= _TESTS[name](_column(left, bound, size), _column(right, bound, size))
-    substitution = [_column(slot, bound, size)[passed] for slot in join.variables]
-    return Matches(substitution, [ids[at][passed] for at in join.ids], int(passed.sum()), 1.0)
+    if join.any_below:
+        passed &= np.logical_or.reduce([ids[at] < join.bound for at in join.any_below])
+    columns = [_column(slot, bound, size) for slot in join.variables] + [ids[at] for at in join.ids]
+    columns = columns or [np.zeros(size, np.int32)]
+    return columns if passed.all() else [column.compress(passed) for column in columns]
 
 
 def ranges(starts: Longs, counts: Longs) -> Longs:
@@ -72,21 +81,29 @@ def _column(slot: Slot, bound: Bound, size: int) -> Ints:
 def _partners(relation: Relation, bound: Bound, size: int) -> tuple[Longs, Longs, Longs]:
     """Rows of the table, and for each row of the join the start and length of its run in them."""
     arguments, slots = relation.table.arguments, relation.slots
-    known = [at for at, slot in enumerate(slots) if isinstance(slot, int) or slot in bound]
-    probes = stacked([_column(slots[at], bound, size) for at in known], size)
-    if not size:
-        rows = np.empty(0, np.int64)
-    elif known:
-        at, probe = min(zip(known, probes, strict=True), key=lambda pair: np.ptp(pair[1]))
-        rows = np.flatnonzero((arguments[at] >= probe.min()) & (arguments[at] <= probe.max()))
-    else:
-        rows = np.arange(len(relation.table))
-    for at, probe in zip(known, probes, strict=True):
-        rows = rows[np.isin(arguments[at].take(rows), probe)]
-    for at, slot in enumerate(slots):
-        if (first := slots.index(slot)) < at:
-            rows = rows[arguments[at, rows] == arguments[first, rows]]
-    keys, wanted = row_keys(arguments.take(rows, axis=1)[known], probes)
-    order = np.argsort(keys, kind="stable")
-    starts, stops = (np.searchsorted(keys[order], wanted, side) for side in ("left", "right"))
-    return rows[order], starts, stops - starts
+    probes = {at: bound[slot] for at, slot in enumerate(slots) if slot in bound}
+    rows = _candidates(relation, probes) if size else np.empty(0, np.int64)
+    if not probes:
+        return rows, np.zeros(size, np.int64), np.full(size, len(rows))
+    own = np.array([arguments[at].take(rows) for at in probes])
+    order, starts, counts = runs(*row_keys(own, np.array([*probes.values()])))
+    return rows.take(order), starts, counts
+
+
+def _candidates(relation: Relation, probes: dict[int, Ints]) -> Longs:
+    """The rows that fit its constants and repeated variables, and perhaps only those probed."""
+    arguments, slots = relation.table.arguments, relation.slots
+    few = {at: p for at, p in probes.items() if len(p) < _FEW_PROBES * len(relation.table) - 100}
+    tests = [arguments[at] == slot for at, slot in enumerate(slots) if isinstance(slot, int)]
+    tests += [
+        arguments[at] == arguments[first]
+        for at, slot in enumerate(slots)
+        if (first := slots.index(slot)) < at
+    ]
+    if few:
+        at = min(few, key=lambda at: int(few[at].max()) - int(few[at].min()))
+        tests += [arguments[at] >= few[at].min(), arguments[at] <= few[at].max()]
+    rows = np.flatnonzero(reduce(operator.and_, tests)) if tests else np.arange(len(relation.table))
+    for at, probe in few.items():
+        rows = rows.compress(np.isin(arguments[at].take(rows), probe))
+    return rows

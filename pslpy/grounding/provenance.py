@@ -8,12 +8,12 @@ import numpy as np
 from pslpy.arrays import Flags
 from pslpy.data.keys import find_rows
 from pslpy.grounding.computed import projected
+from pslpy.grounding.conditions import matches
 from pslpy.grounding.database import Database
 from pslpy.grounding.folding import Groundings, of_columns
 from pslpy.grounding.joins import needs_unlisted, whole_join
-from pslpy.grounding.lookups import matches
 from pslpy.grounding.shards import stacked
-from pslpy.grounding.sums import ground_sum, has_sum
+from pslpy.grounding.sums import has_sum, sum_groundings
 from pslpy.grounding.tables import Relation, Table
 
 
@@ -28,7 +28,7 @@ def find_groundings(
     if rule.repeats is not None:
         return
     if has_sum(rule):
-        yield ground_sum(database, rule, within)
+        yield from sum_groundings(database, rule, within)
         return
     shared = whole_join(database, index, within)
     (member,) = shared.members

@@ -1,15 +1,18 @@
-"""Grounds a rule with sums: one query finds its groundings, and one the terms of each sum."""
+"""Grounds a rule with sums: one join finds its groundings, and others the terms of each sum."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from math import ceil, inf
 
 import numpy as np
 
 from pslpy.arrays import Flags, Floats, Ints, Longs
-from pslpy.data.keys import group_rows
-from pslpy.grounding.conditions import fetch_all, satisfying
+from pslpy.data.keys import distinct_rows, group_rows, runs
+from pslpy.grounding.conditions import TooMany, fetch_all, matches, satisfying
 from pslpy.grounding.counting import count_kept
 from pslpy.grounding.database import Database
 from pslpy.grounding.folding import Groundings, is_variable
+from pslpy.grounding.lookups import ranges
+from pslpy.grounding.shards import Matches, stacked
 from pslpy.grounding.sql import Join
 from pslpy.grounding.tables import Relation, Table, numbered
 from pslpy.language.model import (
@@ -23,6 +26,9 @@ from pslpy.language.model import (
     leaves,
 )
 
+_BATCH = 250_000  # summands; each takes about 100 bytes while it is folded
+_MOST_BATCHES = 100  # for a table, which each of them reads
+_LEEWAY = 2
 _OPERATIONS = {
     "+": np.add,
     "-": np.subtract,
@@ -37,23 +43,71 @@ def has_sum(rule: Rule) -> bool:
     return any(term.atom.summed for term in rule.terms)
 
 
-def ground_sum(
-    database: Database, rule: Rule, within: Sequence[Relation] = (), *, totals: bool = False
-) -> Groundings:
-    """With `totals`, observed summands go into the constants, and are not listed as entries."""
+def heads_join(database: Database, rule: Rule, within: Sequence[Relation] = ()) -> Join:
+    """Finds the groundings: their substitutions, and the ids of the atoms that are not summed."""
     _check_filters(database, rule)
-    plain = [term for term in rule.terms if not term.atom.summed]
-    sums = [term for term in rule.terms if term.atom.summed]
     ranks, checks = database.checks(rule.guards)
-    required = [database.relation(term.atom) for term in plain]
-    required += [_without_summed(database, term.atom) for term in sums]
-    join = Join(
-        (*required, *ranks, *within),
+    plain = [database.relation(term.atom) for term in rule.terms if not term.atom.summed]
+    sums = [_without_summed(database, term.atom) for term in rule.terms if term.atom.summed]
+    return Join(
+        (*plain, *sums, *ranks, *within),
         checks=checks,
         variables=rule.variables,
         ids=tuple(range(len(plain))),
     )
-    substitution, plain_ids = np.split(fetch_all(database, join, rule.span), [len(rule.variables)])
+
+
+def ground_sum(database: Database, rule: Rule, *, totals: bool) -> Groundings:
+    heads = fetch_all(database, heads_join(database, rule), rule.span)
+    return _with_summands(database, rule, heads, totals, False, inf)
+
+
+def sum_groundings(
+    database: Database, rule: Rule, within: Sequence[Relation] = (), *, totals: bool = False
+) -> Iterator[Groundings]:
+    """With `totals`, observed summands go into the constants, and are not listed as entries."""
+    pinned = bool(within)
+    for found in matches(heads_join(database, rule, within), database.store, pinned=pinned):
+        yield from (batch for batch, _ in batches(database, rule, found, totals, pinned))
+
+
+def batches(
+    database: Database, rule: Rule, found: Matches, totals: bool = True, pinned: bool = False
+) -> Iterator[tuple[Groundings, float]]:
+    """Matches of `heads_join` with their summands, a bounded number at once, and their share."""
+    heads = stacked(found.substitution + found.ids, found.size)
+    summed = [term.atom for term in rule.terms if term.atom.summed]
+    sizes = [len(database.relation(atom).table) for atom in summed]
+    wanted = max(_BATCH, max(sizes) / _MOST_BATCHES)
+    # A sum that has all of the rule's variables shares out its table. Others can be any size.
+    each = sum(
+        size / max(1, len(_without_summed(database, atom).table))
+        for atom, size in zip(summed, sizes, strict=True)
+        if set(atom.variables) >= set(rule.variables)
+    )
+    start, step = 0, (longest := ceil(wanted / max(each, 1)))
+    while start < found.size:
+        own = heads[:, start : start + step]
+        size = own.shape[1]
+        most = _LEEWAY * wanted if size > 1 else inf
+        try:
+            batch = _with_summands(database, rule, own, totals, pinned, most)
+        except TooMany as too_many:
+            step = max(1, int(size / (_LEEWAY * too_many.excess)))
+            continue
+        yield batch, found.share * size / found.size
+        start += size
+        if len(batch.rows) < wanted / 2:
+            step = min(2 * step, longest)
+
+
+def _with_summands(
+    database: Database, rule: Rule, columns: Ints, totals: bool, pinned: bool, most: float
+) -> Groundings:
+    """Raises TooMany if a sum has more than `most` summands in all these groundings."""
+    plain = [term for term in rule.terms if not term.atom.summed]
+    sums = [term for term in rule.terms if term.atom.summed]
+    substitution, plain_ids = np.split(columns, [len(rule.variables)])
     heads = Relation(numbered(substitution), rule.variables)
     size = len(heads.table)
 
@@ -69,16 +123,20 @@ def ground_sum(
         filters = And(tuple(part for name, part in rule.filters if name in term.atom.summed))
         cases, case = _cases(heads, And((term.atom, filters)))
         base = Join((cases, database.relation(term.atom)), variables=term.atom.summed, ids=(0, 1))
-        *values, owners, ids = satisfying(database, filters, base, rule.span)
+        # Fewer groundings would not shorten a sum that they all share.
+        own_most = most if len(cases.table) > 1 else inf
+        *values, owners, ids = satisfying(
+            database, filters, base, rule.span, pinned=pinned, most=own_most
+        )
         listed = is_variable(database, ids) | (not totals)
         known = database.known[ids] * ~listed
         observed.append(np.bincount(owners, known, len(cases.table))[case])
-        entries.append(_spread(database, rule, case, owners[listed], ids[listed]))
+        entries.append(_spread(case, owners[listed], ids[listed], most))
         if database.atoms[term.atom.predicate].open:
             has_atoms |= np.bincount(owners, minlength=len(cases.table))[case] > 0
             for name, column in zip(term.atom.summed, values, strict=True):
                 if name in counted:
-                    distinct = group_rows(np.stack([owners, column]))[0][0]
+                    distinct = distinct_rows(np.stack([owners, column]))[0]
                     counts[name] = np.bincount(distinct, minlength=len(cases.table))[case]
         elif rule.hard or counted:
             sizes = {
@@ -112,14 +170,11 @@ def _check_filters(database: Database, rule: Rule) -> None:
                 )
 
 
-def _matching(database: Database, atom: Atom, positions: list[int]) -> Ints:
+def _matching(database: Database, atom: Atom, positions: list[int]) -> Table:
     """The distinct values at `positions` among the listed atoms that have `atom`'s constants."""
     table, slots = database.relation(atom)
-    arguments = table.arguments
-    for position, slot in enumerate(slots):
-        if isinstance(slot, int):
-            arguments = arguments.compress(arguments[position] == slot, axis=1)
-    return group_rows(arguments[positions])[0]
+    fixed = tuple((at, slot) for at, slot in enumerate(slots) if isinstance(slot, int))
+    return table.distinct(tuple(positions), fixed)
 
 
 def _without_summed(database: Database, atom: Atom) -> Relation:
@@ -127,7 +182,7 @@ def _without_summed(database: Database, atom: Atom) -> Relation:
     kept = [
         at for at, slot in enumerate(slots) if isinstance(slot, str) and slot not in atom.summed
     ]
-    return Relation(numbered(_matching(database, atom, kept)), tuple(slots[at] for at in kept))
+    return Relation(_matching(database, atom, kept), tuple(slots[at] for at in kept))
 
 
 def _cases(heads: Relation, condition: Condition) -> tuple[Relation, Longs]:
@@ -140,21 +195,19 @@ def _cases(heads: Relation, condition: Condition) -> tuple[Relation, Longs]:
     return Relation(numbered(distinct), tuple(heads.slots[at] for at in used)), case
 
 
-def _spread(
-    database: Database, rule: Rule, case: Longs, owners: Ints, ids: Ints
-) -> tuple[Longs, Ints]:
+def _spread(case: Longs, owners: Ints, ids: Ints, most: float) -> tuple[Longs, Ints]:
     """The summands `ids` of the cases `owners`, as (grounding, id) for each grounding's case."""
     if np.array_equal(case, np.arange(len(case))):
         return owners.astype(np.int64), ids
-    groundings = Relation(numbered(np.array([case, np.arange(len(case))], np.int32)), ("c", "g"))
-    summands = Relation(Table(np.stack([owners, ids]), ids), ("c", "atom"))
-    rows, atoms = fetch_all(database, Join((groundings, summands), ids=(0, 1)), rule.span)
-    return rows.astype(np.int64), atoms
+    order, starts, counts = runs(owners.astype(np.int64), case)
+    if counts.sum() > most:
+        raise TooMany(counts.sum() / most)
+    return np.repeat(np.arange(len(case)), counts), ids[order][ranges(starts, counts)]
 
 
 def _closed_count(database: Database, rule: Rule, heads: Relation, atom: Atom, name: str) -> Longs:
     """For each grounding, how many values of `name` its filter keeps, listed or not."""
-    (values,) = _matching(database, atom, [database.relation(atom).slots.index(name)])
+    (values,) = _matching(database, atom, [database.relation(atom).slots.index(name)]).arguments
     condition = dict(rule.filters).get(name)
     if condition is None or not len(heads.table):
         return np.full(len(heads.table), len(values))
@@ -175,9 +228,9 @@ def _evaluate(coefficient: Coefficient, counts: Mapping[str, np.ndarray], live: 
     if not isinstance(coefficient, Operation):
         return np.full(len(live), float(coefficient))
     left, right = (_evaluate(side, counts, live) for side in (coefficient.left, coefficient.right))
-    if coefficient.operator == "/" and (zeros := int((right[live] == 0).sum())):
+    if coefficient.operator == "/" and (right[live] == 0).any():
         raise coefficient.span.error(
-            f"this divides by zero in {zeros:,} of the rule's {live.sum():,} groundings",
+            "this divides by zero in some of the rule's groundings",
             "a filter can leave a sum empty: divide by @Max[1, |X|]",
         )
     with np.errstate(all="ignore"):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pslpy.arrays import Ints
-from pslpy.data.keys import row_keys
+from pslpy.data.keys import distinct_rows, row_keys
 
 
 class Spread(NamedTuple):
@@ -22,6 +22,7 @@ class Table:
     arguments: Ints  # (columns, rows); the rows are distinct
     ids: Ints  # what a join returns for each row
     _spreads: dict[tuple[int, ...], Spread] = field(default_factory=dict, repr=False)
+    _distinct: dict[tuple, "Table"] = field(default_factory=dict, repr=False)
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -29,13 +30,25 @@ class Table:
     def take(self, rows: np.ndarray) -> "Table":
         return Table(self.arguments.take(rows, axis=1), self.ids[rows])
 
+    def distinct(self, positions: tuple[int, ...], fixed: tuple[tuple[int, int], ...]) -> "Table":
+        """The values at `positions` in the rows that have each (position, code) of `fixed`."""
+        if (positions, fixed) not in self._distinct:
+            arguments = self.arguments[list(positions)]
+            if fixed:
+                fits = np.all([self.arguments[at] == code for at, code in fixed], axis=0)
+                arguments = arguments.compress(fits, axis=1)
+            self._distinct[positions, fixed] = numbered(distinct_rows(arguments))
+        return self._distinct[positions, fixed]
+
     def spread(self, positions: tuple[int, ...]) -> Spread:
         if not positions or not len(self):
             return Spread(1, 1.0, len(self))
         if len(positions) == len(self.arguments):
             return Spread(len(self), 1.0, 1)
         if positions not in self._spreads:
-            keys = np.sort(row_keys(self.arguments[list(positions)])[0])
+            (keys,) = row_keys(self.arguments[list(positions)])
+            if (keys[1:] < keys[:-1]).any():
+                keys.sort()
             sizes = np.diff(np.flatnonzero(np.r_[True, keys[1:] != keys[:-1], True]))
             skew = float(np.square(sizes).sum()) * len(sizes) / len(self) ** 2
             self._spreads[positions] = Spread(len(sizes), skew, int(sizes.max()))

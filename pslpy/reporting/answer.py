@@ -1,9 +1,9 @@
 """A value for each variable of a program, whichever solver found them, and each rule's part."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
@@ -16,9 +16,11 @@ from pslpy.language.model import Rule
 
 if TYPE_CHECKING:
     from pslpy.inference.search.rgs import Found
+    from pslpy.inference.search.searcher import Searcher
 
 VIOLATED = 1e-4  # a smaller distance is within the solver's usual tolerance
 Columns = dict[str, np.ndarray]
+Outcome = TypeVar("Outcome")
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,8 +81,33 @@ class Answer:
                 blocks[at], duals[at] = block.take(rows), duals[at].take(rows)
         return blocks, duals
 
+    def by_part(self, work: Callable[..., Outcome], *given: Any) -> list[Outcome]:
+        """`work(answer, *given)` wherever a searched program's rows are: a cluster has many."""
+        if not self.found:
+            return [work(self, *given)]
+        searcher = self.found.searcher
+        return searcher.ask(_on_part, searcher.everything, self.weights, self.values, work, *given)
+
     def _distances(self, block: Block) -> Floats:
         return distance(self.program.rules[block.rule], block.linear(self.values))
+
+
+def _on_part(
+    searcher: "Searcher",
+    _: Ints,
+    weights: Weights,
+    values: Floats,
+    work: Callable[..., Outcome],
+    *given: Any,
+) -> Outcome:
+    return work(Answer(searcher.landscape.program, weights, values, ()), *given)
+
+
+def _totals(answer: Answer) -> FloatTable:
+    totals = answer.totals()
+    for at, tabled in tables_of(answer.program).items():
+        totals[0, at] = tabled.violated(answer.atom_values)[tabled.distances > VIOLATED].sum()
+    return totals
 
 
 def passes(distances: Floats, violated: bool | None) -> Flags:
@@ -100,10 +127,9 @@ def distance(rule: Rule, linear: Floats) -> Floats:
 def rule_columns(answer: Answer) -> Columns:
     """A row for each rule. The penalties add up to the objective."""
     rules, counts = answer.program.rules, np.array(answer.program.counts)
-    violated, penalties = answer.totals()
-    for at, tabled in tables_of(answer.program).items():
+    violated, penalties = np.sum(answer.by_part(_totals), axis=0)
+    for at in tables_of(answer.program):
         assert answer.found
-        violated[at] = tabled.violated(answer.atom_values)[tabled.distances > VIOLATED].sum()
         penalties[at] = answer.found.energies[at]
     return {
         "rule": np.arange(len(rules)),

@@ -67,7 +67,9 @@ def select(
     counts = answer.program.counts
     rules = [at for at, count in enumerate(counts) if count and rule in (None, at)]
     if solved and atoms is None and limit is not None and limit < sum(counts[at] for at in rules):
-        rules, atoms = _near_worst(answer, rules, violated, limit)
+        near = answer.by_part(_near_worst, rules, violated, limit)
+        rules = sorted({at for own, _ in near for at in own})
+        atoms = np.concatenate([own for _, own in near])
     elif atoms is None and (solved or limit is None):
         _refuse_vast_tables(answer, rules)
     on_targets = atoms is not None and bool((atoms < len(answer.values)).all())

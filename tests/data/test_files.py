@@ -206,7 +206,7 @@ def test_the_reader_of_numbers_agrees_with_splitting():
             len(row) == 2 and all(re.fullmatch("0|[1-9][0-9]*", c) and int(c) < 2**31 for c in row)
             for row in rows
         )
-        columns = read_numbers(text.encode(), separator, 2)
+        columns = read_numbers(text.encode(), 0, separator, 2)
         if plain or columns is not None:
             assert columns.T.astype(str).tolist() == [row for row in rows if row != [""]]
             accepted += 1

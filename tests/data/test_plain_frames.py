@@ -24,6 +24,8 @@ def outcome(table):
         {"value": [0.5, 1.0], "B": [2, 7], "A": [3, 1]},
         {0: np.array([3, 1], np.uint8), 1: [2, 7], 2: [1, 0]},
         {0: [3, -1], 1: [2, 2**31]},
+        {0: ["ann", "07"], 1: ["7", "Zoë"], 2: [0.5, 1]},
+        {0: ["ann", None], 1: [7, "7"]},
         {0: [3, 1], 1: [2, 7], 2: [0.5, np.nan]},
         {0: [3, 3], 1: [2, 2], 2: [0.5, 0.25]},
         {0: [3, 1], 1: [2, 7], 2: [1, 1], 3: [1, 1]},
@@ -31,5 +33,5 @@ def outcome(table):
 )
 def test_the_short_way_equals_sql(columns, monkeypatch):
     short = outcome(pd.DataFrame(columns))
-    monkeypatch.setattr(frames, "_plain_numbers", lambda *_: None)
+    monkeypatch.setattr(frames, "_plain_frame", lambda *_: None)
     assert short == outcome(pd.DataFrame(columns))
