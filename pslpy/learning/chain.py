@@ -4,7 +4,7 @@ import numpy as np
 
 from pslpy.arrays import Floats
 from pslpy.learning.hosts import Held, Lasting
-from pslpy.learning.links import FIT_EXCHANGES, Change, Link, Plan
+from pslpy.learning.links import Change, Link, Plan
 from pslpy.learning.task import Task
 
 _RELAXATION = 1.6
@@ -28,8 +28,8 @@ class Chain:
         self.values, self.iterations = task.problem.program.database.start, 0
         self._host, self._least_step = task.host, _LEAST_STEP * task.scale
         truth = task.truth if clamped else None
-        plan = Plan(truth, task.slopes, self._least_step, task.host.connected, local, watched)
-        self._links = Lasting(task.host, Link, plan)
+        self._plan = Plan(truth, task.slopes, self._least_step, task.host.connected, local, watched)
+        self._links = Lasting(task.host, Link, self._plan)
         self._under_way = bool(task.recalled)
         self._fitted, self._rounds = task.start, 0
         self._settled: Floats | None = None  # the penalties, if no variable is free
@@ -70,7 +70,7 @@ class Chain:
             count = min(left, 1) if precision else left
             # New weights reach the variables only in the second iteration.
             last = count == left or calm == 2
-            exchanges = count + FIT_EXCHANGES * bool(change and change.refit)
+            exchanges = count + (change.exchanges(self._plan) if change else 0)
             reports = links.call(Link.run, change, count, self._relaxation, last, rounds=exchanges)
             change, left, self.iterations = None, left - count, self.iterations + count
             if last:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pslpy.arrays import Flags, Floats, Ints, compact
-from pslpy.inference.curves import Knots, find_knots
+from pslpy.inference.knots import Knots, find_knots
 from pslpy.inference.rows import Potentials, add_penalties
 from pslpy.learning.hosts import Part
 
@@ -19,7 +19,8 @@ class Share(NamedTuple):
     free: Flags
     tied: list[Potentials]  # those that need local copies
     lone: list[Potentials]  # the others, if this part counts them
-    knots: Knots  # of all the others
+    knots: Knots  # of the others that every holder of their variable has
+    unbent: Knots | None  # of those that only this one has; they have no knot inside (0, 1)
     settled: Floats  # by weight: the penalties of the potentials that have no free variable
 
 
@@ -27,7 +28,7 @@ def unclamped(part: Part) -> Share:
     problem, own = part.problem, part.counted.potentials
     tied, lone = [p for p in own if not _is_lone(p)], [p for p in own if _is_lone(p)]
     free = np.ones(problem.program.variable_count, bool)
-    return Share(free, tied, lone, problem.knots, np.zeros(problem.offsets[-1]))
+    return Share(free, tied, lone, problem.knots, None, np.zeros(problem.offsets[-1]))
 
 
 def clamped(part: Part, truth: Floats) -> Share:
@@ -49,21 +50,24 @@ def clamped(part: Part, truth: Floats) -> Share:
         return [own.held(room.shelve) for own in potentials if own.size]
 
     own = part.counted.potentials
-    tied, newly_lone = [], []
+    tied, newly_lone, unbent = [], [], []
     for piece in folded((p for p in own if not _is_lone(p)), settled):
         if not _is_lone(piece):
             tied += kept([piece])
         elif (copied := shared[piece.variables[:, 0]]).any():
-            # The other holders of these variables lack these rows, so no curve may take them in.
-            tied += kept([piece.take(np.flatnonzero(copied))])
-            newly_lone += kept([piece.take(np.flatnonzero(~copied))])
+            # Other holders lack these rows. Polynomials add up across parts, but bends do not.
+            places = -piece.constants / piece.coefficients[:, 0]
+            bent = copied & (places > 0) & (places < 1)
+            for kind, rows in ((tied, bent), (unbent, copied & ~bent), (newly_lone, ~copied)):
+                kind += kept([piece.take(np.flatnonzero(rows))])
         else:
             newly_lone += kept([piece])
     lone = curved = kept(folded(filter(_is_lone, own), settled))
     if part.problem is not part.counted:
         curved = kept(folded(filter(_is_lone, part.problem.potentials), np.zeros_like(settled)))
-    knots = find_knots(newly_lone + curved, len(shared))
-    return Share(free, tied, newly_lone + lone, knots, settled)
+    knots = find_knots(newly_lone + curved, len(shared), room)
+    summed = find_knots(unbent, len(shared), room) if shared.any() else None
+    return Share(free, tied, newly_lone + lone + unbent, knots, summed, settled)
 
 
 def _is_lone(potentials: Potentials) -> bool:

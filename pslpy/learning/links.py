@@ -5,14 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from pslpy.arrays import Floats
-from pslpy.inference.curves import build_curves
+from pslpy.inference.curves import CURVATURE, SLOPE, build_curves, fill_curves
 from pslpy.inference.iteration import Iteration
 from pslpy.inference.rows import Rows, add_penalties, distance, gather_load, linear, own
 from pslpy.learning.clamping import clamped, unclamped
 from pslpy.learning.hosts import Exchanging, Part
 from pslpy.native.kernel import kernel
-
-FIT_EXCHANGES = 2
 
 
 class Plan(NamedTuple):
@@ -30,6 +28,9 @@ class Change(NamedTuple):
     weights: Floats
     slopes: Floats | None
     refit: bool  # whether the steps are to follow the weights
+
+    def exchanges(self, plan: Plan) -> int:
+        return (plan.truth is not None) + 2 * self.refit
 
 
 class Report(NamedTuple):
@@ -102,11 +103,22 @@ class Link:
         np.maximum(change.weights, 0, out=self._weights)
         if change.slopes is not None:
             self._slopes[:] = change.slopes[self._part.variables][self._share.free]
-        curves, load = build_curves(self._share.knots, self._weights, self._slopes)
-        for bound, fresh in zip(self._curves, curves, strict=True):
-            np.copyto(bound, fresh)  # type: ignore[arg-type]
+        load = fill_curves(self._curves, self._share.knots, self._weights, self._slopes)
+        if self._connected and self._truth is not None:
+            yield from self._add_unbent(load)
         if change.refit:
             yield from self._fit_steps(load)
+
+    def _add_unbent(self, load: Floats) -> Exchanging[None]:
+        """Add to the shared variables' curves what all their holders have beside them."""
+        terms = np.zeros((3, len(load)))
+        if self._share.unbent:
+            curves, own_load = build_curves(self._share.unbent, self._weights, np.zeros(len(load)))
+            terms[:] = own_load, curves.segments[:, SLOPE], curves.segments[:, CURVATURE]
+        yield from self._add_up(*terms[:, None])
+        load += terms[0]
+        for column, term in ((SLOPE, terms[1]), (CURVATURE, terms[2])):
+            self._curves.segments[:, column] += term.repeat(np.diff(self._share.knots.firsts))
 
     def _fit_steps(self, load: Floats) -> Exchanging[None]:
         """Steps in proportion to the weights. A hard rule's match the load on its variables."""

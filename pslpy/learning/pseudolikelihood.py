@@ -64,9 +64,9 @@ class _Share:
 
     def __init__(self, part: Part, units: Ints, shifts: FloatTable) -> None:
         room, own = part.counted.room, units[part.variables]
-        present, numbers = np.unique(own, return_inverse=True)
+        present, places = np.unique(own, return_inverse=True)
         latent = int(present[:1].sum() < 0)
-        present, numbers = present[latent:], (numbers - latent).astype(np.int32)
+        present, numbers = present[latent:], (places - latent).astype(np.int32)
         self._variables = part.variables
         self._units = slice(None) if len(present) > units.max() else present
         self._table = room.zeros((len(present), shifts.shape[1]))
