@@ -95,7 +95,9 @@ def begin(
         # Begin where each variable's own potentials would put it.
         values = problem.program.database.start.copy()
         Iteration([], curves, weights, values, team).advance(1.0)
-        duals = [team.room.zeros(potentials.size) for potentials in problem.potentials]
+        duals = [
+            team.room.zeros(potentials.size, shelved=True) for potentials in problem.potentials
+        ]
     else:
         values, duals = start.values.copy(), problem.merge(start.duals)
     coupling = [problem.potentials[at] for at in problem.coupling]

@@ -1,12 +1,13 @@
 """ADMM's variable step, with each variable's own potentials folded into one convex curve."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from pslpy.arrays import Floats, FloatTable, Ints, Longs
-from pslpy.inference.rows import ANCHORING, RELAXATION, STEP, Potentials, own
+from pslpy.inference.knots import Knots
+from pslpy.inference.rows import Potentials, own
+from pslpy.inference.sweep import ANCHORING, BATCH, RELAXATION, STEP
 from pslpy.native.kernel import kernel
 from pslpy.room import BOUNDLESS, Room
 
@@ -16,19 +17,10 @@ LOW, HIGH, SLOPE, CURVATURE = 0, 1, 2, 3
 _TINY = 1e-200  # keeps a flat, unattached variable where it is
 
 
-class Knots(NamedTuple):
-    """Where the curves bend. This does not depend on the weights."""
-
-    potentials: tuple[Potentials, ...]
-    segments: tuple[Ints, ...]  # for each potential, the segment that starts at its knot, or -1
-    firsts: Longs  # (variables + 1,): each variable's first segment
-    lows: Floats  # (segments,)
-
-
 class Curves(NamedTuple):
     segments: FloatTable  # (segments, 4)
     offsets: Floats  # (segments,)
-    current: Ints  # (variables,): where the last search ended, which is nearly always right
+    current: Ints  # (variables,): the last search ended on this segment or the next
 
 
 class Variables(NamedTuple):
@@ -41,55 +33,28 @@ class Variables(NamedTuple):
     forces: FloatTable  # (lanes, variables): the sum of coefficient * dual
 
 
-def find_knots(potentials: Sequence[Potentials], variable_count: int) -> Knots:
-    owners = np.concatenate([np.empty(0, np.int32), *(p.variables[:, 0] for p in potentials)])
-    places = np.concatenate([[], *(-p.constants / p.coefficients[:, 0] for p in potentials)])
-    inside = np.flatnonzero((places > 0) & (places < 1))
-    order = inside[np.argsort(places[inside])]
-    segments = np.full(len(owners), -1, np.int32)
-    firsts, last = np.zeros(variable_count + 1, np.int64), np.zeros(variable_count)
-    lows = np.zeros(variable_count + len(order))
-    _number_segments(order, owners, places, segments, firsts, last, lows)
-    ends = np.cumsum([p.size for p in potentials], dtype=int)
-    return Knots(
-        tuple(potentials), tuple(np.split(segments, ends)[:-1]), firsts, lows[: firsts[-1]]
-    )
-
-
-@kernel
-def _number_segments(
-    order: Longs,
-    owners: Ints,
-    places: Floats,
-    segments: Ints,
-    firsts: Longs,
-    last: Floats,
-    lows: Floats,
-) -> None:
-    for knot in order:
-        owner = owners[knot]
-        firsts[owner + 1] += places[knot] > last[owner]
-        last[owner] = places[knot]
-        segments[knot] = firsts[owner + 1]
-    for variable in range(len(last)):
-        firsts[variable + 1] += firsts[variable] + 1
-    for knot in range(len(segments)):
-        if segments[knot] > 0:
-            segments[knot] += firsts[owners[knot]]
-            lows[segments[knot]] = places[knot]
-
-
 def build_curves(
     knots: Knots, weights: Floats, slopes: Floats, room: Room = BOUNDLESS
 ) -> tuple[Curves, Floats]:
     """The curves at these weights, on top of plain `slopes`, and the weight on each variable."""
     count = len(knots.lows)
-    curves = Curves(room.zeros((count, 4)), room.zeros(count), knots.firsts[:-1].astype(np.int32))
-    load = np.abs(slopes)
+    segments, offsets = room.zeros((count, 4), shelved=True), room.zeros(count, shelved=True)
+    curves = Curves(segments, offsets, room.zeros(len(slopes), np.int32, shelved=True))
+    return curves, room.shelve(_fill_blank(curves, knots, weights, slopes))
+
+
+def fill_curves(curves: Curves, knots: Knots, weights: Floats, slopes: Floats) -> Floats:
+    """Build the curves again, in place. Returns the weight on each variable."""
+    curves.segments[:], curves.offsets[:] = 0, 0
+    return _fill_blank(curves, knots, weights, slopes)
+
+
+def _fill_blank(curves: Curves, knots: Knots, weights: Floats, slopes: Floats) -> Floats:
+    curves.current[:], load = knots.firsts[:-1], np.abs(slopes)
     pairs = zip(knots.potentials, knots.segments, strict=True)
     _add_hinges.bind((*pair, weights, curves, load) for pair in pairs)()
     _accumulate(knots.firsts, knots.lows, slopes, curves)
-    return curves, load
+    return load
 
 
 def _add(curves: Curves, segment: int, squared: bool, weight: float, a: float, b: float) -> None:
@@ -141,48 +106,83 @@ def _stationary(segments: FloatTable, at: int, value: float, force: float, pull:
     return value - (force + segments[np.uint32(at), SLOPE] + curvature * value) / (pull + curvature)
 
 
+def _on_pair(
+    segments: FloatTable, at: int, value: float, force: float, pull: float
+) -> tuple[float, float]:
+    """The minimum if the curve were only this segment and the next, and where they end.
+
+    Values often rest on a knot. Looking at both of its sides at once spares a branch that the
+    processor cannot predict.
+    """
+    after, knot = min(at + 1, len(segments) - 1), segments[np.uint32(at), HIGH]
+    x = _stationary(segments, at, value, force, pull)
+    beyond = max(_stationary(segments, after, value, force, pull), knot)
+    return beyond if x > knot else x, max(knot, segments[np.uint32(after), HIGH])
+
+
 def _minimise(
     segments: FloatTable, at: int, value: float, force: float, pull: float
 ) -> tuple[int, float]:
-    """The segment and x in [0, 1] that minimise curve(x) + force x + pull (x - value)^2 / 2."""
-    x = _stationary(segments, at, value, force, pull)
-    if x > segments[np.uint32(at), HIGH]:
-        while x > segments[np.uint32(at), HIGH]:
-            at += 1
-            x = _stationary(segments, at, value, force, pull)
-    else:
-        while x < segments[np.uint32(at), LOW]:
-            at -= 1
-            x = _stationary(segments, at, value, force, pull)
-    low, high = max(segments[np.uint32(at), LOW], 0.0), min(segments[np.uint32(at), HIGH], 1.0)
-    return at, min(max(x, low), high)
+    """`current`, and the x in [0, 1] that minimises curve(x) + force x + pull (x - value)^2 / 2."""
+    x, end = _on_pair(segments, at, value, force, pull)
+    while x < segments[np.uint32(at), LOW]:
+        at -= 1
+        x, end = _on_pair(segments, at, value, force, pull)
+    while x > end:
+        at += 1
+        x, end = _on_pair(segments, at, value, force, pull)
+    return at, min(max(x, 0.0), 1.0)
 
 
 @kernel
 def step_variables(
     variables: Variables, curves: Curves, pace: Floats, start: int, stop: int
 ) -> float:
-    """The consensus step, which uses up the forces. Returns the longest move."""
+    """The consensus step, which uses up the forces. Returns the longest move.
+
+    All but the search of the curves is kept in loops of its own, which run on vector instructions.
+    """
     step, relaxation, anchoring = pace[STEP], pace[RELAXATION], pace[ANCHORING]
-    forces, longest = variables.forces, 0.0
-    for lane in range(1, len(forces)):
-        for index in range(start, stop):
-            forces[0, np.uint64(index)] += forces[lane, np.uint64(index)]
-            forces[lane, np.uint64(index)] = 0.0
-    for index in range(start, stop):
-        variable = np.uint64(index)
-        force, forces[0, variable] = forces[0, variable], 0.0
-        old, pull = variables.values[variable], step * variables.stiffness[variable] + _TINY
-        at, new = _minimise(curves.segments, curves.current[variable], old, force, pull)
-        curves.current[variable] = at
-        variables.ahead[variable] = new + new - old
-        longest = max(longest, abs(new - old))
-        new += (relaxation - 1.0) * (new - old)
-        variables.values[variable] = new + anchoring * (variables.anchors[variable] - new)
+    longest = 0
+    for first in range(start, stop, BATCH):
+        batch = slice(first, min(first + BATCH, stop))
+        values, ahead = variables.values[batch], variables.ahead[batch]
+        anchors, stiffness = variables.anchors[batch], variables.stiffness[batch]
+        current, forces = curves.current[batch], variables.forces[0, batch]
+        for lane in range(1, len(variables.forces)):
+            more = variables.forces[lane, batch]
+            for at in range(len(values)):
+                forces[at], more[at] = forces[at] + more[at], 0.0
+        for at in range(len(values)):
+            pull = step * stiffness[at] + _TINY
+            current[at], ahead[at] = _minimise(
+                curves.segments, current[at], values[at], forces[at], pull
+            )
+        for at in range(len(values)):
+            move = ahead[at] - values[at]
+            longest = max(longest, np.float64(abs(move)).view(np.int64))  # orders as the floats do
+            relaxed = values[at] + relaxation * move
+            if anchoring > 0.0:
+                relaxed += anchoring * (anchors[at] - relaxed)
+            values[at], ahead[at], forces[at] = relaxed, ahead[at] + move, 0.0
+    return np.int64(longest).view(np.float64)
+
+
+@kernel
+def longest_free_move(variables: Variables, curves: Curves, pushing: Floats, step: float) -> float:
+    """The longest move of the last plain step, had the stiffness been only `pushing`."""
+    longest = 0.0
+    for variable in range(len(pushing)):
+        value, at = variables.values[variable], curves.current[variable]
+        curvature = curves.segments[at + (value > curves.segments[at, HIGH]), CURVATURE]
+        held = step * variables.stiffness[variable] + curvature
+        free = step * pushing[variable] + curvature + 1e-9 * held + 1e-300
+        longest = max(longest, abs(variables.ahead[variable] - value) * held / free)
     return longest
 
 
 def _height(curves: Curves, at: int, x: float) -> float:
+    at += x > curves.segments[at, HIGH]
     slope, curvature = curves.segments[at, SLOPE], curves.segments[at, CURVATURE]
     return curves.offsets[at] + x * (slope + 0.5 * curvature * x)
 

@@ -2,7 +2,8 @@
 
 Squared hinges converge fastest with plain over-relaxation. Linear ones make the iterates circle
 the optimum, so each is drawn toward the last restart (Halpern's iteration). At a restart the step
-is moved toward the ratio of the distances that the duals and the values have travelled.
+is moved toward the ratio of the distances that the duals and the values have travelled; in a
+slow solve, so is each row's own step.
 """
 
 from math import inf, sqrt
@@ -12,11 +13,14 @@ from pslpy.inference.iteration import Survey
 
 _RELAXATION = 1.7
 _FIRST_SHRINK = 20
-_SLOW = 150  # iterations, after which badly scaled steps are suspected
-_STEP_RANGE = 1e-4, 1e8
+_SLOW_LINEAR, _SLOW_SQUARED = 30, 50  # iterations, after which each row gets a step of its own
+_STEP_RANGE = 1e-10, 1e8
 # Restart when the error has fallen by the first factor, or by the second and is rising again,
 # or when this share of all iterations has passed since the last restart.
 _GOOD_PROGRESS, _SOME_PROGRESS, _LONGEST_RUN = 0.2, 0.8, 0.36
+_USUAL_RUN = (
+    40  # iterations; steps are refitted at restarts, so runs lengthen only slowly past this
+)
 
 
 class Descent:
@@ -24,7 +28,7 @@ class Descent:
         self.step, self.iterations, self.work = step, 0, 0
         self._engine = engine
         self._since_restart, self._next_shrink = 0, _FIRST_SHRINK
-        self._next_soften, self._next_tighten = _SLOW, 0.0
+        self._next_tighten = 0.0
         self._restart_error = self._last_error = inf
 
     def advance(self, iterations: int) -> Survey:
@@ -60,20 +64,19 @@ class Descent:
         return not grown
 
     def adapt(self, error: float) -> None:
+        slow = self.iterations >= (_SLOW_LINEAR if self._engine.linear else _SLOW_SQUARED)
+        longest = min(_LONGEST_RUN * self.iterations, max(_USUAL_RUN, self.iterations / 20))
         if (
             error < _GOOD_PROGRESS * self._restart_error
             or self._last_error < error < _SOME_PROGRESS * self._restart_error
-            or self._since_restart > _LONGEST_RUN * self.iterations
+            or self._since_restart > longest
         ):
+            balanced = slow and self._engine.balance(self.step)
             self._restart(error)
             changed = self._engine.grow()
             if not changed and self.iterations >= self._next_shrink:
                 changed, self._next_shrink = self._engine.shrink(), 2 * self.iterations
-            if self.iterations >= self._next_soften:
-                self._next_soften = 2 * self.iterations
-                if fall := self._engine.soften():
-                    changed, self.step = True, min(self.step * fall, max(self.step, 1.0))
-            if changed:
+            if changed or balanced:
                 self._engine.rebuild()
         self._last_error = error
 

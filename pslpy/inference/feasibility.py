@@ -6,10 +6,11 @@ import numpy as np
 
 from pslpy.arrays import Floats, Longs
 from pslpy.grounding.program import Block
-from pslpy.inference.curves import build_curves, find_knots
+from pslpy.inference.curves import build_curves
 from pslpy.inference.descent import Descent
 from pslpy.inference.engine import Engine, LocalEngine, State
 from pslpy.inference.iteration import Team
+from pslpy.inference.knots import find_knots
 from pslpy.inference.problem import Problem
 from pslpy.inference.solution import Conflict
 
@@ -34,7 +35,7 @@ def find_conflict(
 
 def softened(problem: Problem, values: Floats, team: Team) -> tuple[State, list[Floats]]:
     """The hard rules alone, as squared ones; and the duals of all potentials, which it shares."""
-    duals = [team.room.zeros(potentials.size) for potentials in problem.potentials]
+    duals = [team.room.zeros(potentials.size, shelved=True) for potentials in problem.potentials]
     hard = [at for at, potentials in enumerate(problem.potentials) if potentials.hard]
     one_weight = np.zeros(1, np.int32)
     parts = [

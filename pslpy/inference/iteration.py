@@ -5,16 +5,22 @@ The lanes depend on the program alone, so any number of threads gives the same s
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
-from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from pslpy.arrays import Floats
+from pslpy.arrays import Floats, FloatTable
 from pslpy.inference import rows as kernels
-from pslpy.inference.curves import CURVATURE, Curves, Variables, step_variables, survey_curves
+from pslpy.inference.curves import (
+    Curves,
+    Variables,
+    longest_free_move,
+    step_variables,
+    survey_curves,
+)
 from pslpy.inference.rows import BOUND, PENALTY, SLACK, VIOLATION, Rows
+from pslpy.inference.sweep import STEP, scratch, sweep
 from pslpy.native.kernel import Batch, Kernel
 from pslpy.room import BOUNDLESS, Room
 
@@ -23,6 +29,7 @@ _ENTRIES_A_VARIABLE = 4  # each lane has a force for every variable, which must 
 _VARIABLE_ENTRIES = 4  # the cost of a variable's step, in entries
 _CALL_ENTRIES = 8_000  # and of an iteration's calls
 _MOST_LANES = 16
+_NOISE = 0.005  # of the mean travel of a row
 
 
 class Team(NamedTuple):
@@ -64,24 +71,30 @@ class Iteration:
         lanes = _lane_count(entries / max(_LANE_ENTRIES, _ENTRIES_A_VARIABLE * count))
         self.work = entries + _VARIABLE_ENTRIES * count + _CALL_ENTRIES
         parts = _lane_count(_VARIABLE_ENTRIES * count / _LANE_ENTRIES)
-        self._lanes = [[_share(part, lane, lanes) for part in rows] for lane in range(lanes)]
+        self._lanes = _deal(rows, lanes)
         self._spans = list(pairwise(count * part // parts for part in range(parts + 1)))
         self._curves, self._weights, self._team = curves, weights, team
         self._pace = np.zeros(3)
         self._surveys: dict[int | None, tuple[Floats, list[Batch], list[Batch]]] = {}
 
         room = team.room
-        loads, forces = room.zeros((lanes, count)), room.zeros((lanes, count))
-        team.run(self._on_lanes(kernels.gather_load, lambda lane: (loads[lane], forces[lane])))
-        ahead, anchors = room.keep(values.copy()), room.keep(values.copy())
-        stiffness = room.keep(loads.sum(axis=0))
+        forces = room.zeros((lanes, count))
+        stiffness = room.shelve(self._gather(forces))
+        ahead, anchors = room.keep(values.copy()), room.shelve(values.copy())
         self.variables = state = Variables(values, ahead, anchors, stiffness, forces)
         self._steps = [
             step_variables.bind([(state, curves, self._pace, *span)]) for span in self._spans
         ]
+        spares = [scratch() for _ in range(lanes)]
         self._sweeps = self._on_lanes(
-            kernels.sweep, lambda lane: (weights, self._pace, state.ahead, forces[lane])
+            sweep, lambda lane: (weights, self._pace, state.ahead, forces[lane], spares[lane])
         )
+
+    def _gather(self, forces: FloatTable) -> Floats:
+        """Add up the forces. Returns the stiffness."""
+        loads = self._team.room.zeros(forces.shape, shelved=True)
+        self._team.run(self._on_lanes(kernels.gather_load, lambda at: (loads[at], forces[at])))
+        return loads.sum(axis=0)
 
     def advance(self, step: float, relaxation: float = 1.0, anchoring: float = 0.0) -> None:
         """The consensus step, then every local step; over-relaxed, and drawn toward the anchors."""
@@ -94,21 +107,14 @@ class Iteration:
 
     def pushing(self) -> Floats:
         """Each variable's stiffness without the copies that push nothing."""
-        pushing, unused = np.zeros((2, len(self.variables.values)))
-        parts = (part for lane in self._lanes for part in lane)
-        kernels.gather_load.bind(
-            (part._replace(steps=part.steps * (part.duals != 0)), pushing, unused) for part in parts
-        )()
+        pushing = np.zeros(len(self.variables.values))
+        kernels.gather_pushing.bind((part, pushing) for lane in self._lanes for part in lane)()
         return pushing
 
     def longest_free_move(self, pushing: Floats | None = None) -> float:
         """The last move as it would have been with only the `pushing` stiffness."""
-        state, step = self.variables, self._pace[kernels.STEP]
         pushing = self.pushing() if pushing is None else pushing
-        curvature = self._curves.segments[self._curves.current, CURVATURE]
-        held = step * state.stiffness + curvature
-        free = step * pushing + curvature + 1e-9 * held + 1e-300
-        return float((np.abs(state.ahead - state.values) * held / free).max(initial=0.0))
+        return longest_free_move(self.variables, self._curves, pushing, self._pace[STEP])
 
     def survey(self, owned: int | None = None) -> Survey:
         """Valid after a plain `advance`, which leaves values and duals within their ranges.
@@ -139,17 +145,30 @@ class Iteration:
         ]
         return totals, on_rows, on_curves
 
-    @cached_property
-    def _travels(self) -> list[Batch]:
-        return self._on_lanes(kernels.dual_travel, lambda lane: ())
-
     def anchor(self) -> tuple[float, float]:
         """Move the anchors here. Returns how far the values and the duals had come from them."""
-        state, batches = self.variables, self._travels
-        self._team.run(batches)
+        state = self.variables
         travel = (np.square(state.values - state.anchors) * state.stiffness).sum()
         state.anchors[:] = state.values
-        return float(travel) ** 0.5, sum(float(b.results.sum()) for b in batches) ** 0.5
+        return float(travel) ** 0.5, self._dual_travel(anchor=True) ** 0.5
+
+    def balance(self, rows: Sequence[Rows], step: float, least: float, most: float) -> None:
+        """Refit the steps to the travel from the anchors. The stiffness is then out of date.
+
+        `rows` are those of this iteration, each with a step of its own.
+        """
+        self._lanes = _deal(rows, len(self._lanes))
+        state = self.variables
+        moves = np.square(state.values - state.anchors)
+        travel = step * (moves * state.stiffness).sum() + self._dual_travel(anchor=False) / step
+        count = sum(len(part.duals) for part in rows)
+        arguments = moves, step, _NOISE * travel / max(count, 1) + 1e-200, least, most
+        self._team.run(self._on_lanes(kernels.balance_steps, lambda lane: arguments))
+
+    def _dual_travel(self, *, anchor: bool) -> float:
+        batches = self._on_lanes(kernels.dual_travel, lambda lane: (anchor,))
+        self._team.run(batches)
+        return sum(float(batch.results.sum()) for batch in batches)
 
     def _on_lanes(self, kernel: Kernel, arguments: Callable[[int], tuple]) -> list[Batch]:
         return [
@@ -163,6 +182,17 @@ def _lane_count(wanted: float) -> int:
     return min(_MOST_LANES, 1 << max(0, round(wanted).bit_length() - 1))
 
 
-def _share(rows: Rows, lane: int, lanes: int) -> Rows:
-    size = rows.potentials.size
-    return rows.take(slice(size * lane // lanes, size * (lane + 1) // lanes)) if lanes > 1 else rows
+def _deal(rows: Sequence[Rows], count: int) -> list[list[Rows]]:
+    """Cut the rows, laid end to end, into lanes of equally many entries."""
+    if count == 1:
+        return [list(rows)]
+    lanes: list[list[Rows]] = [[] for _ in range(count)]
+    total, before = sum(part.potentials.variables.size for part in rows), 0
+    for part in rows:
+        size, width = part.potentials.variables.shape
+        cuts = (min(max(total * at // count - before, 0) // width, size) for at in range(count + 1))
+        for lane, (start, stop) in zip(lanes, pairwise(cuts), strict=True):
+            if start < stop:
+                lane.append(part if stop - start == size else part.take(slice(start, stop)))
+        before += size * width
+    return lanes

@@ -6,13 +6,15 @@ from functools import cached_property
 
 import numpy as np
 
-from pslpy.arrays import Flags, Floats, Longs
+from pslpy.arrays import Flags, Floats, Longs, compact
 from pslpy.grounding.program import Block, GroundProgram, Weights
-from pslpy.inference.curves import Knots, find_knots
+from pslpy.inference.knots import Knots, find_knots
 from pslpy.inference.rows import Potentials, add_penalties
 from pslpy.room import Room
 
-_SMALL_BLOCK = 1024  # rows; smaller blocks cost more to call for than to solve, so they merge
+# Blocks of few rows cost more to call for than to solve, so they merge: the small with any of their
+# shape, and those of modest size only if they can go on sharing their coefficients.
+_SMALL_BLOCK, _MODEST_BLOCK = 1024, 16_384
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +39,7 @@ class Problem:
     def knots(self) -> Knots:
         coupling = set(self.coupling)
         lone = [p for at, p in enumerate(self.potentials) if at not in coupling]
-        return find_knots(lone, self.program.variable_count)
+        return find_knots(lone, self.program.variable_count, self.room)
 
     @cached_property
     def hard(self) -> Flags:
@@ -61,7 +63,7 @@ class Problem:
     def merge(self, by_block: Sequence[Floats]) -> list[Floats]:
         """A copy of a number for each row of each block, in this layout."""
         groups = ([by_block[block] for block in blocks] for blocks in self.sources)
-        return [self.room.keep(np.concatenate(group)) for group in groups]
+        return [self.room.shelve(np.concatenate(group)) for group in groups]
 
     def split(self, merged: Sequence[Floats]) -> tuple[Floats, ...]:
         """The inverse of `merge`."""
@@ -80,8 +82,14 @@ def prepare(program: GroundProgram) -> Problem:
     converted = [_convert(program, block, offsets) for block in program.blocks]
     for at, potentials in enumerate(converted):
         shape = potentials.variables.shape[1], *potentials[4:]
-        groups.setdefault(shape if potentials.size < _SMALL_BLOCK else at, []).append(at)
-    merged = tuple(_concatenate([converted[at] for at in group]) for group in groups.values())
+        key: object = shape
+        if potentials.size >= _SMALL_BLOCK:
+            modest = potentials.size < _MODEST_BLOCK and len(potentials.coefficients) == 1
+            key = (shape, potentials.coefficients.tobytes()) if modest else at
+        groups.setdefault(key, []).append(at)
+    shelve = program.database.store.room.shelve
+    parts = ([converted[at] for at in group] for group in groups.values())
+    merged = tuple(own[0] if len(own) == 1 else _concatenate(own).held(shelve) for own in parts)
     return Problem(program, merged, tuple(map(tuple, groups.values())), offsets)
 
 
@@ -100,16 +108,15 @@ def _convert(program: GroundProgram, block: Block, offsets: Longs) -> Potentials
 
 
 def _concatenate(parts: list[Potentials]) -> Potentials:
-    if len(parts) == 1:
-        return parts[0]
-
     def joined(arrays: list[np.ndarray]) -> np.ndarray:
+        if all(len(array) == 1 for array in arrays) and (np.array(arrays) == arrays[0]).all():
+            return arrays[0]
         pairs = zip(arrays, parts, strict=True)
         return np.concatenate([a if len(a) == p.size else a.repeat(p.size, 0) for a, p in pairs])
 
     return parts[0]._replace(
-        variables=joined([part.variables for part in parts]),
+        variables=np.concatenate([part.variables for part in parts]),
         coefficients=joined([part.coefficients for part in parts]),
-        constants=joined([part.constants for part in parts]),
+        constants=compact(np.concatenate([part.constants for part in parts])),
         slots=joined([part.slots for part in parts]),
     )

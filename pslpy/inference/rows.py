@@ -55,10 +55,9 @@ def take_rows(array: np.ndarray, rows: np.ndarray | slice, size: int) -> np.ndar
     return array[rows] if isinstance(rows, slice) else pick(array, rows)
 
 
-# Places in the `pace` array, which the loop changes between iterations.
-STEP, RELAXATION, ANCHORING = 0, 1, 2
 # Places in the `totals` of a survey.
 PENALTY, BOUND, SLACK, VIOLATION = 0, 1, 2, 3
+_LEAP = 4.0  # the most that a step changes at once
 
 
 def own(array: np.ndarray, row: int) -> np.uint64:
@@ -88,69 +87,13 @@ def distance(potentials: Potentials, d: float) -> float:
     return max(d, -1.0 * potentials.equality * d)
 
 
-def limits(potentials: Potentials, weight: float, step: float) -> tuple[float, float, float]:
-    """The local step in closed form: a dual shrinks by a factor, and is clipped to a range."""
-    shrink = 2.0 * weight / (2.0 * weight + step) if potentials.squared else 1.0
-    high = np.inf if potentials.squared or potentials.hard else weight
-    return shrink, -high if potentials.equality else 0.0, high
-
-
-def moved(dual: float, pushed: float, low: float, high: float, relaxation: float) -> float:
-    return dual + relaxation * (min(max(pushed, low), high) - dual)
-
-
-def sweep_narrow(
-    rows: Rows, width: int, weights: Floats, pace: Floats, ahead: Floats, forces: Floats
-) -> None:
-    """`sweep` for two or three variables with one weight, step and set of coefficients."""
-    potentials, duals, anchors = rows.potentials, rows.duals, rows.anchors
-    variables, constants = potentials.variables, potentials.constants
-    step, relaxation, anchoring = pace[STEP] * rows.steps[0], pace[RELAXATION], pace[ANCHORING]
-    shrink, low, high = limits(potentials, weights[potentials.slots[0]], step)
-    a, b = potentials.coefficients[0, 0], potentials.coefficients[0, 1]
-    c = potentials.coefficients[0, width - 1]
-    for row in range(len(duals)):
-        i = np.uint32(variables[row, 0])
-        j = np.uint32(variables[row, 1])
-        k = np.uint32(variables[row, width - 1])
-        d = constants[row] + a * ahead[i] + b * ahead[j]
-        if width == 3:
-            d += c * ahead[k]
-        dual = moved(duals[row], shrink * (duals[row] + step * d), low, high, relaxation)
-        if anchoring > 0.0:
-            dual += anchoring * (anchors[row] - dual)
-        duals[row] = dual
-        forces[i] += a * dual
-        forces[j] += b * dual
-        if width == 3:
-            forces[k] += c * dual
-
-
-@kernel
-def sweep(rows: Rows, weights: Floats, pace: Floats, ahead: Floats, forces: Floats) -> None:
-    """The local step of every potential, at the extrapolated values `ahead`; adds up the forces."""
-    potentials = rows.potentials
-    width = potentials.variables.shape[1]
-    uniform = len(potentials.coefficients) == len(potentials.slots) == len(rows.steps) == 1
-    if uniform and width == 2:
-        sweep_narrow(rows, 2, weights, pace, ahead, forces)
-    elif uniform and width == 3:
-        sweep_narrow(rows, 3, weights, pace, ahead, forces)
-    else:
-        scale, relaxation, anchoring = pace[STEP], pace[RELAXATION], pace[ANCHORING]
-        for row in range(len(rows.duals)):
-            step = scale * rows.steps[own(rows.steps, row)]
-            weight = weights[np.uint32(potentials.slots[own(potentials.slots, row)])]
-            shrink, low, high = limits(potentials, weight, step)
-            pushed = shrink * (rows.duals[row] + step * linear(potentials, row, ahead))
-            dual = moved(rows.duals[row], pushed, low, high, relaxation)
-            if anchoring > 0.0:
-                dual += anchoring * (rows.anchors[row] - dual)
-            rows.duals[row] = dual
-            shared = own(potentials.coefficients, row)
-            for place in range(width):
-                variable = np.uint32(potentials.variables[row, place])
-                forces[variable] += potentials.coefficients[shared, place] * dual
+def _penalty(rows: Rows, row: int) -> float:
+    """The ADMM penalty on the row's copies, for each unit of their coefficients."""
+    coefficients = rows.potentials.coefficients
+    shared, norm = own(coefficients, row), 0.0
+    for place in range(coefficients.shape[1]):
+        norm += abs(coefficients[shared, place])
+    return norm * rows.steps[own(rows.steps, row)]
 
 
 @kernel
@@ -158,15 +101,28 @@ def gather_load(rows: Rows, stiffness: Floats, forces: Floats) -> None:
     """Add each copy's ADMM penalty, and its present force, to its variable."""
     potentials = rows.potentials
     for row in range(len(rows.duals)):
-        shared, norm = own(potentials.coefficients, row), 0.0
-        for place in range(potentials.variables.shape[1]):
-            norm += abs(potentials.coefficients[shared, place])
-        penalty, dual = norm * rows.steps[own(rows.steps, row)], rows.duals[row]
+        shared, penalty, dual = (
+            own(potentials.coefficients, row),
+            _penalty(rows, row),
+            rows.duals[row],
+        )
         for place in range(potentials.variables.shape[1]):
             variable = np.uint32(potentials.variables[row, place])
             coefficient = potentials.coefficients[shared, place]
             stiffness[variable] += penalty * abs(coefficient)
             forces[variable] += dual * coefficient
+
+
+@kernel
+def gather_pushing(rows: Rows, stiffness: Floats) -> None:
+    """Add the ADMM penalties of the copies whose dual is not 0."""
+    potentials = rows.potentials
+    for row in range(len(rows.duals)):
+        shared = own(potentials.coefficients, row)
+        penalty = _penalty(rows, row) * (rows.duals[row] != 0.0)
+        for place in range(potentials.variables.shape[1]):
+            size = abs(potentials.coefficients[shared, place])
+            stiffness[np.uint32(potentials.variables[row, place])] += penalty * size
 
 
 @kernel
@@ -194,14 +150,36 @@ def survey_rows(rows: Rows, weights: Floats, values: Floats, totals: Floats) -> 
 
 
 @kernel
-def dual_travel(rows: Rows) -> float:
-    """The squared distance from the anchors, in the norm of the steps; then anchor here."""
+def dual_travel(rows: Rows, anchor: bool) -> float:
+    """The squared distance from the anchors, in the norm of the steps; then `anchor` here."""
     total = 0.0
     for row in range(len(rows.duals)):
         change = rows.duals[row] - rows.anchors[row]
         total += change * change / rows.steps[own(rows.steps, row)]
-        rows.anchors[row] = rows.duals[row]
+        if anchor:
+            rows.anchors[row] = rows.duals[row]
     return total
+
+
+@kernel
+def balance_steps(
+    rows: Rows, moves: Floats, scale: float, noise: float, least: float, most: float
+) -> None:
+    """Move each step toward the ratio of its dual's travel to that of its variables.
+
+    `moves` are the variables' squared travels. Travel well below `noise` changes nothing.
+    """
+    potentials = rows.potentials
+    for row in range(len(rows.duals)):
+        shared, norm, moved = own(potentials.coefficients, row), 0.0, 0.0
+        for place in range(potentials.variables.shape[1]):
+            size = abs(potentials.coefficients[shared, place])
+            norm += size
+            moved += size * moves[np.uint32(potentials.variables[row, place])]
+        step, change = scale * rows.steps[row], rows.duals[row] - rows.anchors[row]
+        ratio = (change * change + noise * step) / (step * (step * norm * moved + noise))
+        factor = min(max(np.sqrt(np.sqrt(ratio)), 1 / _LEAP), _LEAP)
+        rows.steps[row] = min(max(rows.steps[row] * factor, least / (norm * norm + 1.0)), most)
 
 
 @kernel

@@ -4,8 +4,9 @@ A slack hinge adds nothing to the objective, yet its local copy holds its variab
 it out makes iterations both cheaper and fewer. The stop rule still looks at every potential.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +19,10 @@ _MARGIN = 0.01
 _WORTH_COPYING = 0.8  # of the rows; if more are wanted, all are used where they stand
 _WORTH_SHRINKING = 0.85
 _MOST_ADDITIONS = 4  # after which the set is laid out afresh
-_DWARFING, _HEADROOM = 300, 10  # a weight against the lightest, and a step against its force
+# A weight is heavy beside the median of all potentials, or of what pulls on a variable alone.
+_HEAVY, _HEAVY_BESIDE_LOAD = 30, 3000
+_SAMPLES = 2000  # for the median
+_STEP_REACH = 1e4  # beyond the range of the weights
 _WORTH_THREADS = 100_000  # rows
 
 
@@ -47,7 +51,9 @@ class WorkingSet:
             if weightless.any():
                 own *= ~weightless
         self._worth_copying = _WORTH_COPYING
-        self._lightest: float | None = None
+        self._ceiling = _ceiling(potentials, weights, load)
+        self._pieces: list[_Piece] = []
+        self._widened = False
         self._lay_out(*self._wanted())
 
     @property
@@ -85,24 +91,20 @@ class WorkingSet:
         self.save()
         self._lay_out(*self._wanted())
 
-    def soften(self) -> float | None:
-        """Let the steps of rules far heavier than others follow the forces that they carry.
+    def widen_steps(self) -> None:
+        """Give every row a step of its own, which it keeps for as long as it stays."""
+        self._widened = True
+        for at, piece in enumerate(self._pieces):
+            if len(piece.rows.steps) < len(piece.rows.duals):
+                steps = self._team.room.zeros(len(piece.rows.duals), shelved=True)
+                steps[:] = piece.rows.steps
+                self._pieces[at] = piece._replace(rows=piece.rows._replace(steps=steps))
 
-        Such a rule acts as a hard one, and a step the size of its weight freezes its variables.
-        Returns the factor by which the typical step fell, or None if there is no such rule.
-        """
-        positive = self._weights[self._weights > 0]
-        lightest = float(np.quantile(positive, 0.1, method="lower")) if len(positive) else 0.0
-        if not self.rows or positive.max(initial=0.0) <= _DWARFING * lightest:
-            return None
-        before, self._lightest = self._typical_step(), lightest
-        self.save()
-        self._lay_out(*self._wanted())
-        return before / self._typical_step()
-
-    def _typical_step(self) -> float:
-        steps = [np.broadcast_to(rows.steps, rows.duals.shape) for rows in self.rows]
-        return float(np.exp(np.log(np.concatenate(steps)).mean())) if steps else 1.0
+    @cached_property
+    def step_range(self) -> tuple[float, float]:
+        sizes = np.concatenate([self._weights, self._load])
+        sizes = sizes[sizes > 0] if sizes.any() else np.ones(1)
+        return float(sizes.min()) / _STEP_REACH, float(sizes.max()) * _STEP_REACH
 
     def save(self) -> None:
         for source, chosen, rows in self._pieces:
@@ -113,7 +115,7 @@ class WorkingSet:
         """The rows worth having now, and flags for those that are never to be taken."""
         pairs = list(zip(self._potentials, self._weightless, strict=True))
         barred = [
-            self._team.room.keep(np.full(part.size, weightless)) for part, weightless in pairs
+            self._team.room.shelve(np.full(part.size, weightless)) for part, weightless in pairs
         ]
         wanted, _ = self._near(range(len(pairs)), barred)
         for at, (part, weightless) in enumerate(pairs):
@@ -141,10 +143,20 @@ class WorkingSet:
         return found, bool(missed.any())
 
     def _lay_out(self, wanted: dict[int, Ints | None], barred: list[Flags]) -> None:
-        self._pieces: list[_Piece] = []
-        self._taken, self._additions = barred, 0
+        fitted = defaultdict(list)
+        for source, chosen, rows in self._pieces if self._widened else ():
+            fitted[source].append((slice(None) if chosen is None else chosen, rows.steps))
+        self._pieces, self._taken, self._additions = [], barred, 0
         self._soft, self._hard = self._load.copy(), np.zeros(len(self._load))
         self._add(wanted)
+        if fitted:
+            self.widen_steps()
+        for source, chosen, rows in (piece for piece in self._pieces if piece.source in fitted):
+            here = slice(None) if chosen is None else chosen
+            steps = self._team.room.zeros(self._potentials[source].size, shelved=True)
+            for where, own in [(here, rows.steps), *fitted.pop(source)]:
+                steps[where] = own
+            rows.steps[:] = steps[here]
 
     def _add(self, wanted: dict[int, Ints | None]) -> None:
         added = [at for at, chosen in wanted.items() if chosen is None or len(chosen)]
@@ -152,7 +164,7 @@ class WorkingSet:
 
         def copy(at: int) -> None:
             part, duals, chosen = self._potentials[at], self._duals[at], wanted[at]
-            keep = self._team.room.keep
+            keep = self._team.room.shelve
             if chosen is not None:
                 rows = chosen.astype(np.intp)
                 part, duals = part.take(rows).held(keep), keep(duals.take(rows))
@@ -172,10 +184,14 @@ class WorkingSet:
         self._team.run(jobs, small=sum(sizes.values()) < _WORTH_THREADS)
 
     def _steps(self, part: Potentials, duals: Floats) -> Floats:
-        """A step in proportion to the weight makes the iterates independent of its scale."""
+        """A step in proportion to the weight makes the iterates independent of its scale.
+
+        But a rule far heavier than most acts as a hard one, and such a step would freeze its
+        variables. Its steps start low, and follow the forces that it carries.
+        """
         weights = self._weights[part.slots]
-        if self._lightest is not None:
-            weights = np.minimum(weights, _HEADROOM * np.maximum(np.abs(duals), self._lightest))
+        if weights.max() > self._ceiling:
+            weights = np.minimum(weights, np.maximum(np.abs(duals), self._ceiling))
         if part.squared:
             return weights
         norms = np.einsum("ij->i", np.abs(part.coefficients))
@@ -192,6 +208,22 @@ class WorkingSet:
             loads = soft.take(variables)
             shares = np.where(loads > 0, loads, usual) / hard.take(variables)
             steps = piece.rows.steps * np.einsum("ij->i", shares) / variables.shape[1]
-            return piece._replace(rows=piece.rows._replace(steps=steps))
+            return piece._replace(rows=piece.rows._replace(steps=self._team.room.shelve(steps)))
 
         return [fitted(piece) if piece.rows.potentials.hard else piece for piece in pieces]
+
+
+def _ceiling(potentials: Sequence[Potentials], weights: Floats, load: Floats) -> float:
+    """The weight above which a rule is heavy."""
+    heaviest = weights.max(initial=0.0)
+    if heaviest <= _HEAVY * weights.min(where=weights > 0, initial=heaviest):
+        return np.inf
+    stride = 1 + (len(load) + sum(part.size for part in potentials)) // _SAMPLES
+    tying = [weights[np.broadcast_to(part.slots, part.size)[::stride]] for part in potentials]
+    every = np.concatenate([load[::stride], *tying])
+    return min(_HEAVY * _median(every), _HEAVY_BESIDE_LOAD * _median(load[::stride]))
+
+
+def _median(weights: Floats) -> float:
+    positive = np.sort(weights[weights > 0])
+    return float(positive[(len(positive) - 1) // 2]) if len(positive) else np.inf

@@ -5,8 +5,9 @@ import pytest
 
 import pslpy
 from pslpy.inference import admm, iteration, local, working_set
-from pslpy.inference.curves import build_curves, find_knots
+from pslpy.inference.curves import build_curves
 from pslpy.inference.iteration import Iteration, Team
+from pslpy.inference.knots import find_knots
 from pslpy.inference.problem import prepare
 from pslpy.inference.rows import Potentials, Rows
 from pslpy.inference.settings import Admm
