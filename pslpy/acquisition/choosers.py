@@ -42,6 +42,17 @@ def by_policies(layout: Layout, policies: Sequence[Policy], *, priced: bool = Tr
     return choose
 
 
+def sparing(layout: Layout, choose: Chooser) -> Chooser:
+    """The same wishes, without the items that cannot change any answer."""
+
+    def spare(stage: int, guess: Guess, view: View, share: float) -> Wishes:
+        items, scores, reasons = choose(stage, guess, view, share)
+        kept = np.flatnonzero(~layout.useless[items])
+        return Wishes(items[kept], scores[kept], lambda places: reasons(kept[places]))
+
+    return spare
+
+
 def least_confident(stage: int, guess: Guess, view: View, share: float) -> Wishes:
     return _ranked(guess, -view.margins, SIGNS[0])
 

@@ -1,8 +1,7 @@
 """Which targets an item bears on, and which items are neighbours, by the free evidence alone."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -12,12 +11,14 @@ from scipy.sparse.csgraph import depth_first_order, dijkstra
 from pslpy.acquisition.market import Market
 from pslpy.acquisition.masking import costed_atoms, guard_of
 from pslpy.arrays import Flags, Floats, Ints, Longs
-from pslpy.data.keys import find_rows, group_rows
+from pslpy.data.keys import distinct_rows, find_rows, group_rows
 from pslpy.grounding.program import GroundProgram
-from pslpy.grounding.tabled import exclusive_rule, tables_of
+from pslpy.grounding.tabled import exclusive_rule, linked_variables
 from pslpy.inference.search.forms import connect, members
-from pslpy.language.model import Atom, Variable
+from pslpy.language.model import Atom, Constant, Variable
 
+# A target's argument that is the part, or else a free predicate's two arguments that lead there.
+_Route = tuple[Atom, int, tuple[str, int, int] | None]
 _CROWD = 32
 _LARGE_SHARE, _STRETCH = 0.1, 16  # an input with more of the items is cut into stretches
 
@@ -33,7 +34,8 @@ class Layout:
     """A *group* is the atoms of which one is true, or else one atom. An *input* is a connected
     set of groups and items."""
 
-    def __init__(self, market: Market, free: GroundProgram) -> None:
+    def __init__(self, market: Market, links: Iterable[np.ndarray]) -> None:
+        """`links` are the `linked_pairs` of the free groundings."""
         self.market, database = market, market.empty
         self._labels: dict[str, int | None] = {}
         leaders = np.arange(database.variable_count)
@@ -56,7 +58,7 @@ class Layout:
             Reach(*np.concatenate([np.empty((2, 0), int), *(r for k, r in found if k == kind)], 1))
             for kind in (False, True)
         )
-        self._links = self._matrix(*np.concatenate([np.empty((2, 0), int), *self._pairs(free)], 1))
+        self._links = self._matrix(*self.groups[np.concatenate([*links], axis=1)])
         self._arcs = np.concatenate([np.empty((2, 0), int), *self._tree_arcs()], 1)
 
     def by_group(self, combine: np.ufunc, values: np.ndarray) -> np.ndarray:
@@ -83,6 +85,22 @@ class Layout:
             return self._fixed_neighbours
         cells, parents = self._arcs.compress(on[self._arcs[0]], axis=1)
         return self._joined(self._links + self._matrix(self.groups[cells], parents))
+
+    @cached_property
+    def useless(self) -> Flags:
+        """The items that can be in no grounding with a target, whatever their values are."""
+        market, database = self.market, self.market.empty
+        useless = ~market.nothing()
+        useless[self.own.items] = useless[self.rival.items] = False
+        for bought, targets, routes in _uses(market):
+            key = bought.predicate
+            part = bought.arguments[database.model.costs[key].position]
+            if isinstance(part, Constant):
+                items = market.items(key, np.array([database.codes[part.text]], np.int32))
+                useless[items[items >= 0]] = False
+            elif set(targets) - {target for target, _, through in routes if not through}:
+                useless[market.kinds == market.keys.index(key)] = False
+        return useless
 
     @cached_property
     def siblings(self) -> csr_array:
@@ -152,17 +170,6 @@ class Layout:
     def _joined(self, links: csr_array) -> csr_array:
         return _without_diagonal(self._tied @ links @ self._tied.T)
 
-    def _pairs(self, free: GroundProgram) -> Iterator[np.ndarray]:
-        for block in free.blocks:
-            groups = self.groups[block.variables]
-            pairs = np.stack([groups[:, :-1].ravel(), groups[:, 1:].ravel()])
-            yield pairs.compress(pairs[0] != pairs[1], axis=1)
-        for tabled in tables_of(free).values():
-            axes = zip(tabled.axes, tabled.row_groups, strict=True)
-            for pair in pairwise(axis.groups.ids[group, 0] for axis, group in axes):
-                ids = np.stack(pair)
-                yield self.groups[ids.compress((ids < len(self.groups)).all(axis=0), axis=1)]
-
     def _tree_arcs(self) -> Iterator[np.ndarray]:
         """Each candidate of a tree, and the group of the parent that it names."""
         database = self.market.empty
@@ -176,7 +183,12 @@ class Layout:
 
     def _reaches(self) -> Iterator[tuple[bool, np.ndarray]]:
         database = self.market.empty
-        for key, target, position, through in dict.fromkeys(_routes(self.market)):
+        routes = [
+            (bought.predicate, target.predicate, position, through)
+            for bought, _, own in _uses(self.market)
+            for target, position, through in own
+        ]
+        for key, target, position, through in dict.fromkeys(routes):
             atoms = database.atoms[target]
             parts, variables = atoms.targets[position], np.arange(len(atoms.variables))
             if through:
@@ -192,14 +204,21 @@ class Layout:
             yield position == self._labels[target], pairs.compress(items >= 0, axis=1)
 
 
+def linked_pairs(program: GroundProgram) -> np.ndarray:
+    """(2, pairs): variables that stand side by side in a grounding."""
+    tables = [own for own in linked_variables(program) if own.shape[1] > 1]
+    pairs = [np.stack([own[:, :-1].ravel(), own[:, 1:].ravel()]) for own in tables]
+    return distinct_rows(np.concatenate([np.empty((2, 0), np.int32), *pairs], axis=1))
+
+
 def position_of(atom: Atom, variable: object) -> int | None:
     name = variable.name if isinstance(variable, Variable) else None
     names = [a.name if isinstance(a, Variable) else "" for a in atom.arguments]
     return names.index(name) if name in names else None
 
 
-def _routes(market: Market) -> Iterator[tuple[str, str, int, tuple[str, int, int] | None]]:
-    """A costed predicate, and a target's argument that is its part, or is one free atom away."""
+def _uses(market: Market) -> Iterator[tuple[Atom, list[Atom], list[_Route]]]:
+    """Each costed atom of each rule, that rule's targets, and the routes to them."""
     database, model = market.empty, market.empty.model
     unknown = {*market.keys, *map(guard_of, market.keys)}
     for rule in model.rules:
@@ -207,15 +226,21 @@ def _routes(market: Market) -> Iterator[tuple[str, str, int, tuple[str, int, int
         targets = [atom for atom in atoms if database.atoms[atom.predicate].variables]
         for bought in costed_atoms(model, rule):
             part = bought.arguments[model.costs[bought.predicate].position]
-            direct = [(t, at) for t in targets if (at := position_of(t, part)) is not None]
-            yield from ((bought.predicate, target.predicate, at, None) for target, at in direct)
-            yield from (
-                (bought.predicate, target.predicate, at, (link.predicate, start, end))
-                for link in ([] if direct else atoms)
-                if (start := position_of(link, part)) is not None
-                for target in targets
-                for at, argument in enumerate(target.arguments)
-                if (end := position_of(link, argument)) is not None
+            direct: list[_Route] = [
+                (t, at, None) for t in targets if (at := position_of(t, part)) is not None
+            ]
+            yield (
+                bought,
+                targets,
+                direct
+                or [
+                    (target, at, (link.predicate, start, end))
+                    for link in atoms
+                    if (start := position_of(link, part)) is not None
+                    for target in targets
+                    for at, argument in enumerate(target.arguments)
+                    if (end := position_of(link, argument)) is not None
+                ],
             )
 
 

@@ -1,24 +1,24 @@
 """A predictor answers in any state, and starts from its answer in another."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from pslpy.acquisition.layout import Layout
+from pslpy.acquisition.layout import Layout, linked_pairs
 from pslpy.acquisition.market import Market
 from pslpy.arrays import Flags, Floats, Ints
 from pslpy.data.keys import find_rows, group_rows
 from pslpy.grounding.database import Database
 from pslpy.grounding.grounder import ground
-from pslpy.grounding.program import GroundProgram
+from pslpy.grounding.program import GroundProgram, Weights
 from pslpy.grounding.regrounding import reground
 from pslpy.inference import admm
 from pslpy.inference.carrying import carried
 from pslpy.inference.problem import prepare
 from pslpy.inference.search.rgs import Found
 from pslpy.inference.settings import Admm
-from pslpy.inference.solution import Solution
+from pslpy.inference.solution import Solution, Start
 from pslpy.learning.slots import encoded, table_of
 from pslpy.learning.tables import Tables, rule_name
 
@@ -60,6 +60,9 @@ class Predictor(Protocol):
     market: Market
     layout: Layout
 
+    @property
+    def free(self) -> GroundProgram: ...
+
     def guess(self, state: Flags, after: Guess | None = None, *, rough: bool = False) -> Guess: ...
 
 
@@ -98,22 +101,15 @@ class Convex:
 
     def __init__(self, market: Market, tables: Tables, settings: Admm) -> None:
         self.market, self._settings = market, settings
-        self.free = ground(market.empty)
-        self.layout, self._weights = Layout(market, self.free), Keyed(market.empty, tables)
+        self.free, self._weights = self._ground(market.empty), Keyed(market.empty, tables)
+        self.layout = Layout(market, self._links(self.free))
 
     def guess(self, state: Flags, after: Guess | None = None, *, rough: bool = False) -> Guess:
         program, start = after.warm if after else (self.free, None)
         if (state != after.state).any() if after else state.any():
-            update = reground(program, self.market.database(state), start.duals if start else None)
-            program, start = update.program, carried(start, update) if start else None
+            program, start = self._reground(program, self.market.database(state), start)
         weights = self._weights.of(program)
-        solution = admm.solve(
-            prepare(program),
-            weights,
-            _ROUGH if rough else self._settings,
-            start=start,
-            threads=program.database.store.threads,
-        )
+        solution = self._solve(program, weights, _ROUGH if rough else self._settings, start)
         disturbed = np.empty(0, np.int32) if solution.status == "solved" else None
         start = solution.restart._replace(disturbed=disturbed)
         warm = program, None if solution.status == "infeasible" else start
@@ -123,3 +119,21 @@ class Convex:
         ending = Ending(program, solution, sum(program.counts), lambda: whole)
         hopeless = solution.status == "infeasible" or is_broken(program)
         return Guess(state, values, scores, None, warm, lambda: ending, hopeless)
+
+    def _ground(self, database: Database) -> GroundProgram:
+        return ground(database)
+
+    def _links(self, program: GroundProgram) -> Iterable[np.ndarray]:
+        return [linked_pairs(program)]
+
+    def _reground(
+        self, program: GroundProgram, database: Database, start: Start | None
+    ) -> tuple[GroundProgram, Start | None]:
+        update = reground(program, database, start.duals if start else None)
+        return update.program, carried(start, update) if start else None
+
+    def _solve(
+        self, program: GroundProgram, weights: Weights, settings: Admm, start: Start | None
+    ) -> Solution:
+        threads = program.database.store.threads
+        return admm.solve(prepare(program), weights, settings, start=start, threads=threads)

@@ -4,14 +4,14 @@ A rule is *local* if each grounding holds one target, and that target names the 
 only adds to that target's own score, so the program is laid out once, and a state picks the scores.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from pslpy.acquisition.layout import Layout, position_of
+from pslpy.acquisition.layout import Layout, linked_pairs, position_of
 from pslpy.acquisition.market import Market
 from pslpy.acquisition.masking import costed_atoms
 from pslpy.acquisition.predictor import Ending, Guess, Keyed, Whole, is_broken
@@ -20,9 +20,8 @@ from pslpy.grounding.database import Database
 from pslpy.grounding.grounder import ground
 from pslpy.grounding.program import Block, GroundProgram
 from pslpy.grounding.sums import has_sum
-from pslpy.grounding.tabled import Tabled, TabledProgram, ground_tabled, ground_tables, plan_tables
+from pslpy.grounding.tabled import Tabled, ground_tables, plan_tables
 from pslpy.inference.search import rgs
-from pslpy.inference.search.landscape import lay_out
 from pslpy.inference.search.restarts import Best
 from pslpy.inference.search.searcher import Searcher
 from pslpy.inference.search.strategy import Strategy
@@ -51,11 +50,20 @@ class _Terrain(NamedTuple):
 
 
 class Searched:
-    def __init__(self, market: Market, tables: Tables, settings: Rgs, seed: int = 0) -> None:
-        self.market, self._tables, self._seed = market, tables, seed
-        empty = market.empty
-        self.free = ground_tabled(empty)
-        self.layout = Layout(market, self.free)
+    """`searcher_on` grounds a database, and lays it out."""
+
+    def __init__(
+        self,
+        market: Market,
+        tables: Tables,
+        settings: Rgs,
+        seed: int,
+        searcher_on: Callable[[Database], Searcher],
+    ) -> None:
+        self.market, self._seed, self._searcher_on = market, seed, searcher_on
+        searcher = searcher_on(empty := market.empty)
+        self.free = searcher.landscape.program
+        self.layout = Layout(market, searcher.ask(_links, searcher.everything))
         self._weights = [Keyed(empty, tables)] * 2
         if any(name.endswith(".classifier") for name in tables):
             self._weights[1] = Keyed(empty, tables, "classifier")
@@ -69,7 +77,7 @@ class Searched:
         self._plans = plan_tables(empty, self._routes)
         self._channels = {route: self._channel(route) for route in self._routes.values()}
         self._grounded, self._potentials = market.nothing(), 0
-        self._terrain = self._lay_out(self.free)
+        self._terrain = self._terrain_of(searcher)
 
     def prepare(self, state: Flags) -> None:
         """Ground the local rules for the items that are new, and for no others."""
@@ -90,7 +98,7 @@ class Searched:
         self.prepare(state)
         terrain = self._terrain
         if not self._local and state.any():
-            terrain = self._lay_out(ground_tabled(self.market.database(state)))
+            terrain = self._terrain_of(self._searcher_on(self.market.database(state)))
         searcher, landscape = terrain.searcher, terrain.searcher.landscape
         shown = np.append(state, False)
         channels = [(channel, shown[channel.items]) for channel in self._channels.values()]
@@ -118,8 +126,11 @@ class Searched:
         potentials = self._potentials
 
         def whole() -> Whole:
-            program = ground_tabled(self.market.database(state))
-            searcher, vector, (unary, _) = self._lay_out(program)
+            searcher = self._searcher_on(self.market.database(state))
+            program, (_, vector, (unary, _)) = (
+                searcher.landscape.program,
+                self._terrain_of(searcher),
+            )
             on = found.values[searcher.landscape.variables] > 0
             again = rgs.Found(searcher, searcher.goal(vector, unary), on, found.climbs, impossible)
             return Whole(program, self._weights[0].of(program), again)
@@ -135,8 +146,8 @@ class Searched:
         hopeless = bool(landscape.fault or len(impossible)) or is_broken(landscape.program)
         return Guess(state, found.values, best.fields[cells], unary[cells], best, ending, hopeless)
 
-    def _lay_out(self, program: TabledProgram) -> _Terrain:
-        searcher = Searcher(lay_out(program))
+    def _terrain_of(self, searcher: Searcher) -> _Terrain:
+        program = searcher.landscape.program
         vectors = [searcher.landscape.vector(weights.of(program)) for weights in self._weights]
         return _Terrain(searcher, vectors[0], np.stack([searcher.unary(v) for v in vectors]))
 
@@ -184,6 +195,10 @@ class Searched:
             channel.scores[row, variables] += energies if paid_if_false else -energies
             if row == 0 and paid_if_false:
                 channel.resting[variables] += energies
+
+
+def _links(searcher: Searcher, _: Ints) -> np.ndarray:
+    return linked_pairs(searcher.landscape.program)
 
 
 def _route(database: Database, rule: Rule) -> _Route | None:

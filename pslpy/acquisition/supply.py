@@ -94,8 +94,9 @@ class Provider:
         try:
             batch = _checked(model, predicate, store, parts, table)
         except PSLError as error:
-            cause = f"{name} returned bad rows for {counted(len(parts), 'part')}: {error.cause}"
-            place = error.place.replace(f"data[{shown(predicate.name)}]", "its table")
+            own = f"data[{shown(predicate.name)}]"
+            place, why = (text.replace(own, "its table") for text in (error.place, error.cause))
+            cause = f"{name} returned bad rows for {counted(len(parts), 'part')}: {why}"
             raise ProviderError(cause, place=place, fix=error.fix or _CONTRACT) from error
         self.parts, self.seconds = self.parts + len(parts), self.seconds + seconds
         self._held[key].append((store, batch))

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from pslpy.acquisition import choosers
+from pslpy.acquisition.masking import costed_atoms
 from pslpy.acquisition.predictor import Guess, Predictor
 from pslpy.acquisition.settings import POLICIES, Anytime, Limits, OneStep
 from pslpy.acquisition.shopping import SHARES, Chooser, shop
@@ -23,11 +24,11 @@ from pslpy.api.definition import Definition, inference_settings
 from pslpy.api.judging import first_metric
 from pslpy.api.program import ground_program, verdict
 from pslpy.api.purchases import BudgetResult, Step
-from pslpy.api.result import Result
+from pslpy.api.result import Result, check_saving
 from pslpy.api.searching import search_verdict
 from pslpy.api.supplies import open_market, predictor_for, with_everything
-from pslpy.data.output import check_writable
 from pslpy.errors import PSLError, UnsolvedWarning, warn
+from pslpy.grounding.faults import warn_of_idle_rules
 from pslpy.grounding.truth import variable_truth
 from pslpy.inference.settings import Rgs
 from pslpy.language.model import CheckedModel, Mode
@@ -117,8 +118,7 @@ class Trip:
             raise PSLError("rgs cannot start from admm under a budget", fix="leave out `start`")
 
     def check_output(self, folder: str | os.PathLike[str], format: str = "tsv") -> None:
-        empty = self.market.empty
-        check_writable(empty.store, folder, [a.targets for a in empty.atoms.values()], format)
+        check_saving(self.market.empty, folder, format)
 
     def last(self) -> BudgetResult:
         """With enough for everything, there is nothing to choose, and one plain solve will do."""
@@ -175,15 +175,19 @@ class Trip:
 
     def _plan(self) -> tuple[Chooser, tuple[float, ...]]:
         if not self._policies:
-            return choosers.least_confident, SHARES
+            return choosers.sparing(self._predictor.layout, choosers.least_confident), SHARES
         single = isinstance(self.settings, OneStep)
         choose = choosers.by_policies(self._predictor.layout, self._policies, priced=not single)
-        return choose, (1.0,) if single else SHARES
+        return choosers.sparing(self._predictor.layout, choose), (1.0,) if single else SHARES
 
     def _stops(self) -> Iterator[tuple[Guess, tuple[Step, ...]]]:
         market, seconds, steps = self.market, self._seconds, tuple[Step, ...]()
         with timed(seconds, "ground"):
-            predictor = self._predictor
+            free, model = (predictor := self._predictor).free, market.empty.model
+            waiting = [at for at, rule in enumerate(model.rules) if costed_atoms(model, rule)]
+            warn_of_idle_rules(
+                free.database, free.counts, {*waiting, *(b.rule for b in free.broken)}
+            )
         stops = shop(predictor, *self._plan(), limit=self._limit, until=self._until)
         while True:
             bought_in = market.seconds

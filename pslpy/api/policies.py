@@ -20,8 +20,6 @@ from pslpy.api.supplies import open_market, predictor_for, with_everything
 from pslpy.arrays import Flags
 from pslpy.errors import PSLError, hushed, warn
 from pslpy.grounding.database import Database
-from pslpy.grounding.grounder import ground
-from pslpy.grounding.tabled import ground_tabled
 from pslpy.grounding.truth import variable_truth
 from pslpy.learning.labels import checked_truth
 from pslpy.learning.settings import Amortize
@@ -92,7 +90,7 @@ def _learn(
     with timed(seconds, "ground"):
         market = open_market(loaded, learning=True)
         _check_learnable(market.empty)
-        layout = Layout(market, (ground_tabled if model.searched else ground)(market.empty))
+        layout = predictor_for(market, {}, inference_settings(model, None), request.seed).layout
     if layout.lots.max(initial=0) < 1:
         cause = "a policy is learned on held-out examples, and these data have too few parts"
         raise PSLError(cause, fix="give more data, or remove the `acquire` statement")

@@ -92,7 +92,9 @@ def solve_convex(
 
 
 def _ground_searchable(database: Database, progress: Progress = quiet) -> TabledProgram:
-    return ground_tabled(database, progress)
+    from pslpy.api.searching import ground_searchable
+
+    return ground_searchable(database, progress)
 
 
 def ground_for_search(database: Database, progress: Progress) -> TabledProgram:

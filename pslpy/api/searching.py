@@ -8,12 +8,13 @@ import numpy as np
 from pslpy.api.definition import Loaded
 from pslpy.arrays import Floats
 from pslpy.errors import PSLError
+from pslpy.grounding.database import Database
 from pslpy.grounding.faults import conflict_message
 from pslpy.grounding.program import Weights
-from pslpy.grounding.tabled import TabledProgram
+from pslpy.grounding.tabled import TabledProgram, ground_tabled
 from pslpy.grounding.truth import variable_truth
 from pslpy.inference.search import rgs
-from pslpy.inference.search.landscape import Landscape, lay_out
+from pslpy.inference.search.landscape import Ties, lay_out
 from pslpy.inference.search.searcher import Searcher
 from pslpy.inference.search.state import Goal
 from pslpy.inference.search.strategy import Strategy
@@ -21,24 +22,45 @@ from pslpy.inference.settings import Rgs
 from pslpy.inference.solution import Solution
 from pslpy.learning.structured.examples import make_examples
 from pslpy.learning.structured.memory import saved_alpha, saved_classifier, saved_guide
+from pslpy.progress import Progress, quiet
 from pslpy.reporting.answer import Columns
 
 ALPHAS = tuple(step / 10 for step in range(11))
 _STEPS_ON_THE_SPOT = 12  # for an evaluation function that the model does not bring
 
 
+def ground_searchable(database: Database, progress: Progress = quiet) -> TabledProgram:
+    """The program for search: in this process, or on the call's cluster."""
+    if database.store.resources.cluster is None:
+        return ground_tabled(database, progress)
+    from pslpy.cluster.components import ground_components
+
+    return ground_components(database, progress)
+
+
+def searcher_for(program: TabledProgram, ties: Ties = ()) -> Searcher:
+    """For a program that `ground_searchable` gave, and only once."""
+    if program.database.store.resources.cluster is None:
+        return Searcher(lay_out(program, ties))
+    from pslpy.cluster.components import DealtProgram
+    from pslpy.cluster.searching import ClusterSearcher
+
+    assert isinstance(program, DealtProgram)
+    return ClusterSearcher(program, ties)
+
+
 class Search:
     """A program laid out for search, with the classifier and the guide that its model saved."""
 
-    def __init__(self, loaded: Loaded, landscape: Landscape) -> None:
-        self.program, self.landscape, self._loaded = landscape.program, landscape, loaded
-        self.searcher = Searcher(landscape)
+    def __init__(self, loaded: Loaded, searcher: Searcher) -> None:
+        self.searcher, self.landscape, self._loaded = searcher, searcher.landscape, loaded
+        self.program = self.landscape.program
         self._converted: tuple[Weights, Floats] = (), np.empty(0)  # the last weights, as a vector
         self._classifier = saved_classifier(self.program, loaded.tables)
 
     @classmethod
     def of(cls, loaded: Loaded, program: TabledProgram) -> "Search":
-        return cls(loaded, lay_out(program))
+        return cls(loaded, searcher_for(program))
 
     def goal(self, weights: Weights) -> Goal:
         if weights is not self._converted[0]:

@@ -11,13 +11,12 @@ from pslpy.api.definition import Definition, Loaded, search_settings
 from pslpy.api.judging import first_metric
 from pslpy.api.learned import with_fit
 from pslpy.api.program import ground_for_search
-from pslpy.api.searching import ALPHAS, Search
+from pslpy.api.searching import ALPHAS, Search, searcher_for
 from pslpy.arrays import Floats
 from pslpy.errors import PSLError, suggest
 from pslpy.grounding.database import Database
 from pslpy.inference.search import rgs
 from pslpy.inference.search.guide import untrained
-from pslpy.inference.search.landscape import Landscape, lay_out
 from pslpy.inference.search.restarts import VARIED
 from pslpy.inference.search.searcher import Searcher
 from pslpy.inference.search.state import Goal
@@ -79,8 +78,8 @@ class _Course:
 
     def __init__(self, lesson: "Lesson", request: "Request") -> None:
         self.settings, self.request, loaded = lesson.settings, request, lesson.loaded
-        self.landscape, shares = _lay_out_examples(lesson.database, self.settings, request)
-        self.searcher, self.program = Searcher(self.landscape), self.landscape.program
+        self.searcher, shares = _lay_out_examples(lesson.database, self.settings, request)
+        self.landscape, self.program = self.searcher.landscape, self.searcher.landscape.program
         self.examples = examples.make_examples(
             self.searcher, lesson.truth, self.settings.loss, shares
         )
@@ -239,8 +238,8 @@ def amortize(definition: Definition, settings: Amortize, request: "Request") -> 
 
 def _lay_out_examples(
     database: Database, settings: Dcd, request: "Request"
-) -> tuple[Landscape, Floats | float]:
-    """A landscape whose components are the examples, and their weights if they have any."""
+) -> tuple[Searcher, Floats | float]:
+    """A searcher whose components are the examples, and their weights if they have any."""
     model, example, key = database.model, settings.example, None
     examples.check_loss(model, settings.loss)
     if settings.example_weights is not None:
@@ -257,8 +256,8 @@ def _lay_out_examples(
     named = examples.example_names(
         database, examples.example_positions(model, settings.loss, example)
     )
-    landscape = lay_out(ground_for_search(database, request.progress), [examples.ties(*named)])
-    return landscape, examples.listed_weights(landscape, key, *named) if key else 1.0
+    searcher = searcher_for(ground_for_search(database, request.progress), [examples.ties(*named)])
+    return searcher, examples.listed_weights(searcher.landscape, key, *named) if key else 1.0
 
 
 def _search_on(

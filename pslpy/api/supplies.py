@@ -10,7 +10,8 @@ from pslpy.acquisition.market import Market
 from pslpy.acquisition.masking import guarded, hidden
 from pslpy.acquisition.supply import Provider
 from pslpy.api.definition import Loaded
-from pslpy.api.program import check_has_targets
+from pslpy.api.program import check_has_targets, on_cluster
+from pslpy.api.searching import ground_searchable, searcher_for
 from pslpy.data.dataset import Listing, Rows
 from pslpy.grounding.targets import build_database
 from pslpy.inference.settings import Admm, Rgs
@@ -62,5 +63,11 @@ def predictor_for(market: Market, tables: Tables, settings: Admm | Rgs, seed: in
 
     refuse_computed(market.empty)
     if isinstance(settings, Rgs):
-        return Searched(market, tables, settings, seed)
-    return Convex(market, tables, settings)
+        return Searched(
+            market, tables, settings, seed, lambda on: searcher_for(ground_searchable(on))
+        )
+    if not on_cluster(market.empty):
+        return Convex(market, tables, settings)
+    from pslpy.cluster.acquiring import ClusterConvex
+
+    return ClusterConvex(market, tables, settings)

@@ -4,15 +4,16 @@ In `per(P, C): Pixel(I, P) -> Letter(I, C)` the label C only picks an atom out o
 Letter(I, *), and a weight. So one row for each (I, P) stands for a grounding with every C.
 """
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from math import prod
 from typing import NamedTuple
 
 import numpy as np
 
-from pslpy.arrays import Flags, Floats, Ints, Longs
+from pslpy.arrays import Flags, Floats, Ints, IntTable, Longs
 from pslpy.data.keys import group_rows
 from pslpy.grounding.conditions import fetch_all
 from pslpy.grounding.database import Database
@@ -90,6 +91,15 @@ class Tabled:
         ordered = np.empty_like(places)
         ordered[rank] = places
         return keys, ordered
+
+    def variables(self) -> IntTable:
+        """(rows, axes): a variable of each group. An observed group repeats one before or after."""
+        pairs = zip(self.axes, self.row_groups, strict=True)
+        ids = [np.where(a.groups.observed[g], -1, a.groups.ids[g, 0]) for a, g in pairs]
+        for order in (range(len(ids)), reversed(range(len(ids)))):
+            for source, at in pairwise(order):
+                ids[at] = np.where(ids[at] < 0, ids[source], ids[at])
+        return np.stack(ids, axis=1, dtype=np.int32)
 
     def table(self, weights: Floats) -> Floats:
         """The cost of each choice of labels. A true label makes all of its rivals false."""
@@ -193,12 +203,30 @@ def plan_tables(database: Database, only: Iterable[int]) -> Plans:
     return {at: axes for at in only if (axes := _axes(database, rules[at], grids))}
 
 
-def ground_tables(database: Database, plans: Plans | None = None) -> dict[int, Tabled]:
-    """The rules that can be tabled, or those planned."""
+def ground_tables(
+    database: Database, plans: Plans | None = None, share: tuple[int, int] = (0, 1)
+) -> dict[int, Tabled]:
+    """The rules that can be tabled, or those planned. `share` is which of how many stretches."""
     rules = database.model.rules
     plans = plan_tables(database, range(len(rules))) if plans is None else plans
-    found = database.store.map(lambda at: _ground_rule(database, rules[at], plans[at]), plans)
+    found = database.store.map(
+        lambda at: _ground_rule(database, rules[at], plans[at], share), plans
+    )
     return dict(zip(plans, found, strict=True))
+
+
+def empty_table(database: Database, rule: Rule, axes: tuple[Axis, ...], keys: Ints) -> Tabled:
+    """The table of weights for these keys, without any groundings."""
+    size = max(keys.shape[1], 1) * prod(len(axis.groups.labels) for axis in axes)
+    Allowance(database.store.resources).spend(rule.span, size * _BYTES_A_WEIGHT)
+    rows = np.empty(0, np.int64), np.empty((len(axes), 0), np.int32), np.empty(0)
+    return Tabled(rule, axes, keys, _allowed(database, rule, axes), *rows)
+
+
+def linked_variables(program: GroundProgram) -> Iterator[IntTable]:
+    """Tables of variables, in which those of a row share a grounding."""
+    yield from (block.variables for block in program.blocks)
+    yield from (tabled.variables() for tabled in tables_of(program).values())
 
 
 def tables_of(program: GroundProgram) -> Mapping[int, Tabled]:
@@ -278,14 +306,19 @@ def _grid(database: Database, key: str, position: int) -> Groups | None:
     return Groups(key, position, names, labels, ids, bool(summed), observed, given)
 
 
-def _ground_rule(database: Database, rule: Rule, axes: tuple[Axis, ...]) -> Tabled:
+def _ground_rule(
+    database: Database, rule: Rule, axes: tuple[Axis, ...], share: tuple[int, int]
+) -> Tabled:
     labels = {axis.variable for axis in axes}
     inferred = _open_terms(database, rule)
-    grouped = []
+    grouped: list[Relation] = []
     for term, axis in zip(inferred, axes, strict=True):
         slots = [database.slot(argument) for argument in term.atom.arguments]
         del slots[axis.groups.position]
-        grouped.append(Relation(numbered(axis.groups.names), tuple(slots)))
+        table = numbered(axis.groups.names)
+        if not grouped and share[1] > 1:
+            table = table.take(np.array_split(table.ids, share[1])[share[0]])
+        grouped.append(Relation(table, tuple(slots)))
     evidence = sorted((t for t in rule.terms if t not in inferred), key=lambda t: not t.binds)
     ranks, checks = database.checks(tuple(g for g in rule.guards if labels.isdisjoint(g.variables)))
     needed = [database.relation(term.atom, possible=True) for term in evidence if term.binds]
@@ -308,11 +341,10 @@ def _ground_rule(database: Database, rule: Rule, axes: tuple[Axis, ...]) -> Tabl
     violable = can_be_violated(rule, np.zeros((1, 1)), distances)
     kept = np.flatnonzero(violable & ~np.logical_and.reduce(known))
     keys, row_keys = group_rows(keys.take(kept, axis=1))
-    size = max(keys.shape[1], 1) * prod(len(axis.groups.labels) for axis in axes)
-    Allowance(database.store.resources).spend(rule.span, size * _BYTES_A_WEIGHT)
-    allowed = _allowed(database, rule, axes)
+    table, groups = empty_table(database, rule, axes, keys), groups.take(kept, axis=1)
+    Allowance(database.store.resources).spend(rule.span, _BYTES_AN_ENTRY * groups.size)
     penalties = distances[kept] ** (1 + rule.squared)
-    return Tabled(rule, axes, keys, allowed, row_keys, groups.take(kept, axis=1), penalties)
+    return replace(table, row_keys=row_keys, row_groups=groups, penalties=penalties)
 
 
 def _allowed(database: Database, rule: Rule, axes: tuple[Axis, ...]) -> Flags:

@@ -1,9 +1,11 @@
 from functools import cache
 from random import Random
+from unittest.mock import patch
 
 import pytest
 
 import pslpy
+from pslpy.acquisition import training
 from pslpy.locations import bundled
 from tests.bench.example_data import clinic
 
@@ -17,9 +19,15 @@ MODELS = {
 }
 
 
+def shallow(steps):
+    """A short, narrow search teaches a poor policy, which must keep the same promises."""
+    return patch.multiple(training, DEPTH=1, WIDTH=2, SHARES=training.SHARES[: steps + 2])
+
+
 @cache
 def _learned(kind):
-    return pslpy.parse(MODELS[kind]).learn(clinic(Random(1), 3), threads=1)
+    with shallow(steps=2):
+        return pslpy.parse(MODELS[kind]).learn(clinic(Random(1), 3), threads=1)
 
 
 @pytest.fixture(params=MODELS)

@@ -31,6 +31,9 @@ from pslpy.inference.search.forms import (
 from pslpy.inference.search.structures import Arcs, Pairs, find_arcs, find_pairs
 from pslpy.inference.search.units import group_variables
 
+# Pairs of variables to keep in one component, though no rule links them.
+Ties = Sequence[tuple[np.ndarray, ...]]
+
 
 class Partition(NamedTuple):
     key: str
@@ -107,8 +110,7 @@ class Landscape:
         return replace(self, graph=graph._replace(tables=tables, hinges=hinges))
 
 
-def lay_out(program: TabledProgram, ties: Sequence[tuple[Longs, Longs]] = ()) -> Landscape:
-    """`ties` are pairs of variables to keep in one component, though no rule links them."""
+def lay_out(program: TabledProgram, ties: Ties = ()) -> Landscape:
     database, count = program.database, program.variable_count
     grouping = group_variables(program)
     shapes = {k: p.structure.name for k, p in database.model.predicates.items() if p.structure}

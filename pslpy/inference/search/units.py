@@ -8,6 +8,7 @@ from pslpy.arrays import Flags, Ints
 from pslpy.grounding.program import Block
 from pslpy.grounding.tabled import TabledProgram, exclusive_rule
 from pslpy.inference.search.forms import CHOICE, ITEM, NODE, SET
+from pslpy.language.model import Rule
 
 
 class Grouping(NamedTuple):
@@ -46,7 +47,7 @@ def group_variables(program: TabledProgram) -> Grouping:
     for at in sorted(range(len(blocks)), key=lambda at: blocks[at].rule not in needed):
         block, rule = blocks[at], program.rules[blocks[at].rule]
         if rule.hard and rule.equality:
-            chosen = _exactly_one(block, taken)
+            chosen = _exactly_one(block, rule, taken)
             ids = block.variables[chosen]
             in_tree = rule.implied and model.predicates[rule.terms[0].atom.predicate].structure
             leaders[ids], taken[ids] = ids.min(axis=1, keepdims=True), True
@@ -55,10 +56,16 @@ def group_variables(program: TabledProgram) -> Grouping:
     return Grouping(leaders, kinds, [block for block in blocks if block.size])
 
 
-def _exactly_one(block: Block, taken: Flags) -> Flags:
-    """The equalities that ask for one true atom, among atoms that nothing else has claimed."""
-    chosen = (block.coefficients == -block.constants[:, None]).all(axis=1)
-    chosen &= ~taken[block.variables].any(axis=1)
+def wants_one(block: Block, rule: Rule) -> Flags:
+    """By row: whether it is a hard equality that asks for exactly one true atom."""
+    if not (rule.hard and rule.equality):
+        return np.zeros(block.size, bool)
+    return (block.coefficients == -block.constants[:, None]).all(axis=1)
+
+
+def _exactly_one(block: Block, rule: Rule, taken: Flags) -> Flags:
+    """Those rows, among atoms that nothing else has claimed."""
+    chosen = wants_one(block, rule) & ~taken[block.variables].any(axis=1)
     rows = np.flatnonzero(chosen)
     first = np.full(len(taken), block.size)
     np.minimum.at(first, block.variables[rows], rows[:, None])
