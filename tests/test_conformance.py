@@ -10,11 +10,15 @@ from pslpy.cli.main import main
 CASES = sorted(Path(__file__).with_name("conformance").glob("*.json"))
 
 
+@pytest.mark.parametrize("store", ["default", "postgres"])
 @pytest.mark.parametrize("path", CASES, ids=lambda path: path.stem)
-def test_case(path, tmp_path):
+def test_case(path, store, tmp_path, request):
+    options = (
+        ["--store", request.getfixturevalue("postgres_server").url] if store == "postgres" else []
+    )
     case = json.loads(path.read_text())
     (tmp_path / "config.json").write_text(json.dumps(case["config"]))
-    code = main(["infer", str(tmp_path / "config.json"), "-o", str(tmp_path / "out")])
+    code = main(["infer", str(tmp_path / "config.json"), "-o", str(tmp_path / "out"), *options])
     if "error" in case["expect"]:
         assert code == 2
         assert not (tmp_path / "out").exists()

@@ -190,10 +190,8 @@ class Result:
     @cached_property
     def _inspector(self) -> "Inspector":
         from pslpy.api.inspector import Inspector
-        from pslpy.reporting.answer import Answer
 
-        values, duals = self._solution.values, self._solution.restart.duals
-        return Inspector(Answer(self._problem.program, self._weights, values, duals, self._found))
+        return Inspector.of(self._problem.program, self._weights, self._solution, self._found)
 
     @cached_property
     def _tables(self) -> dict[str, Atoms]:

@@ -55,7 +55,7 @@ class _Parser(ArgumentParser):
     """Repeats no URL, since a misplaced one may hold a password."""
 
     def error(self, message: str) -> NoReturn:
-        super().error(" ".join(map(without_password, message.split(" "))))
+        super().error(without_password(message))
 
     def parse_args(self, *given: Any, **named: Any) -> Any:
         arguments = super().parse_args(*given, **named)

@@ -1,6 +1,7 @@
 """Reading a model's inputs into a dataset, with every fault reported at once."""
 
 import functools
+import os
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
@@ -19,6 +20,9 @@ from pslpy.data.tables import FAULTS_SHOWN, PARTITIONS, Inputs, Shape, Slot, Tab
 from pslpy.errors import PSLError, raise_any, suggest, warn
 from pslpy.language.model import Atom, CheckedModel, leaves
 from pslpy.spelling import shown
+
+# Of the memory, for each table that is read or sorted at once.
+_BYTES_A_FILE_BYTE, _BYTES_A_ROW = 12, 150
 
 
 def load(
@@ -52,7 +56,13 @@ def load(
             parts.setdefault(slot, []).append(outcome)
     all_parts = [part for group in parts.values() for part in group]
 
-    merged = store.map(lambda slot: _merge(store, parts[slot], shapes[slot], inputs.java), parts)
+    def finished(slot: Slot) -> tuple[Rows, list[PSLError]]:
+        rows, found = _merge(store, parts[slot], shapes[slot], inputs.java)
+        shelve = store.room.shelve
+        return replace(rows, arguments=shelve(rows.arguments), values=shelve(rows.values)), found
+
+    longest = max((part.values.size for part in all_parts), default=0)
+    merged = store.map(finished, parts, _BYTES_A_ROW * longest)
     tables = {slot: rows for slot, (rows, _) in zip(parts, merged, strict=True)}
     faults += [fault for _, found in merged for fault in found]
     faults += _outside_domains(store, model, tables, shapes)
@@ -101,7 +111,9 @@ def _stage_all(
             read, number = keeper.stage, keeper.encode
         if served := [cast(Any, table) for table, _ in jobs if hasattr(table, "snapshot")]:
             stack.enter_context(served[0].snapshot.of(served, store))
-        outcomes = store.map(attempt, jobs)
+        paths = [table.path for table, _ in jobs if isinstance(table, TextFile | ParquetFile)]
+        largest = max(map(os.path.getsize, filter(os.path.isfile, paths)), default=0)
+        outcomes = store.map(attempt, jobs, _BYTES_A_FILE_BYTE * largest)
         number([outcome for outcome in outcomes if isinstance(outcome, Staged)])
     return outcomes
 

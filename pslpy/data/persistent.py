@@ -33,7 +33,7 @@ _OTHER_FILE = "name a new file for the store"
 _OBJECTS = " UNION ALL ".join(
     f"SELECT schema_name || '.' || {kind}_name FROM duckdb_{kind}s()"
     " WHERE database_name = $1" + " AND NOT internal" * (kind != "sequence")
-    for kind in ("table", "view", "type", "sequence")
+    for kind in ("table", "view", "type", "sequence", "function")
 )
 
 

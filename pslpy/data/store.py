@@ -177,16 +177,20 @@ class Store:
         with self.cursor(tables) as cursor:
             return cursor.execute(sql, parameters).fetchnumpy()
 
-    def map(self, work: Callable[[Item], Outcome], items: Iterable[Item]) -> list[Outcome]:
-        """Do `work` on each item, on this store's threads."""
+    def map(
+        self, work: Callable[[Item], Outcome], items: Iterable[Item], job_bytes: float = 0
+    ) -> list[Outcome]:
+        """Do `work` on each item, on as many of this store's threads as the memory allows."""
         items = list(items)
-        threads = int(min(self.threads, len(items), self.resources.memory / _JOB_BYTES))
+        fitting = self.resources.memory / max(job_bytes, _JOB_BYTES)
+        threads = int(min(self.threads, len(items), fitting))
         with self.joining():
             if threads < 2:
                 return [work(item) for item in items]
             with ThreadPoolExecutor(threads) as pool:
                 try:
-                    return list(pool.map(work, items))
+                    # Once Polars is imported, Ctrl-C does not end a wait that has no time limit.
+                    return list(pool.map(work, items, timeout=threading.TIMEOUT_MAX / 2))
                 except KeyboardInterrupt:
                     for cancel in self._cancels:
                         cancel()

@@ -16,10 +16,11 @@ _FORMS = (
     "write postgresql://user:password@host:port/database (with %40 for an @ in the password),"
     " sqlite:///relative.db, sqlite:////absolute.db or duckdb:///file.duckdb"
 )
+_KEYWORD = r"\b(pg)?(pas+w\w*|pwd)\s*="
 _MEANT_AS_URL = re.compile(
-    r"^\s*[\w+.-]{2,}(:/|(:|//).*@)|://|^\s*postgres[\w+]*(:|\W.*:.*@)|pass\w*\s*=", re.I | re.S
+    rf"://|^\s*[\w+.-]{{2,}}(:/|(:|//).*@)|^\s*postgres[\w+]*(:|\W.*:.*@)|{_KEYWORD}", re.I | re.S
 )
-_CREDENTIALS = re.compile(r":(?!\\).*@|pass\w*\s*=|pwd\s*=", re.I | re.S)
+_CREDENTIALS = re.compile(rf":(?![\\ ]).*@|{_KEYWORD}", re.I | re.S)
 
 
 def is_url(given: Any) -> bool:
@@ -35,7 +36,7 @@ def refuse_url(given: Any, wanted: str) -> None:
 
 
 def without_password(text: str) -> str:
-    """For a path that was not found, and may have been meant as something else."""
+    """`text`, up to where it may hold a password."""
     found = _CREDENTIALS.search(text)
     return f"{text[: found.start()]}..." if found else text
 
@@ -49,7 +50,7 @@ def parse_url(given: Any) -> "URL":
         url = make_url(given)
     except (ArgumentError, ValueError):
         url = None  # raised below, so that the error does not carry this one
-    if url is None or "@" in (url.host or ""):
+    if url is None or _has_stray_password(url):
         raise PSLError("the database URL is malformed", fix=_FORMS)
     backend = url.get_backend_name().lower()
     backend = "postgresql" if backend == "postgres" else backend
@@ -57,6 +58,13 @@ def parse_url(given: Any) -> "URL":
         cause = "the URL names a kind of database that pslpy does not use"
         raise PSLError(cause, fix=suggest(backend, _BACKENDS))
     return url.set(drivername=backend)
+
+
+def _has_stray_password(url: "URL") -> bool:
+    """In a part that the server or its client library would write to a log."""
+    options = [str(value) for name, value in url.query.items() if "password" not in name]
+    parts = " ".join(filter(None, [url.username, url.host, url.database, *options]))
+    return "@" in (url.host or "") or bool(re.search(_KEYWORD, parts, re.I))
 
 
 def file_of(url: "URL") -> Path:

@@ -13,6 +13,12 @@ if TYPE_CHECKING:
 
 _WORD_BITS = 63
 _INDEXED_SHARE = 0.2  # a shard that reads less of a table than this finds its rows by an index
+# The server hashes the side that it thinks smaller, and thinks that cyclic joins give almost no
+# rows. Hashing a partial result is slow, and LIMIT cannot stop it. So the first table is made to
+# look vast, by rows that are never read, and it streams past the others as the plan intends.
+_VAST_AND_EMPTY = (
+    f"generate_series(1, {10**18}) a, generate_series(1, {10**18}) b WHERE (SELECT false)"
+)
 
 
 class _Field(NamedTuple):
@@ -24,7 +30,9 @@ class _Field(NamedTuple):
     shift: int
 
 
-def fetch_remotely(server: "Server", join: Join, sql: str, ranges: Sequence[range]) -> list[Ints]:
+def fetch_remotely(
+    server: "Server", join: Join, sql: str, ranges: Sequence[range], first: int
+) -> list[Ints]:
     """The columns of `sql`, with its rows sorted: the server's order varies from run to run.
 
     Several columns travel in one word, which is less to collect, to send and to sort.
@@ -37,11 +45,15 @@ def fetch_remotely(server: "Server", join: Join, sql: str, ranges: Sequence[rang
     with server.session() as session:
         parts = []
         for at, ((table, _), rows) in enumerate(zip(join.relations, ranges, strict=True)):
-            name = session.table(table, table_columns(table))
+            name = session.table(table, columns := table_columns(table))
             if len(rows) < _INDEXED_SHARE * len(table):
                 session.index(name)
             where = f" WHERE n >= {rows.start} AND n < {rows.stop}" * (len(rows) < len(table))
-            parts.append(f"{table_name(at)} AS (SELECT * FROM {name}{where})")
+            query = f"SELECT {', '.join(columns)} FROM {name}{where}"
+            if at == first:
+                cells = ", ".join(["a::int"] * len(columns))
+                query += f" UNION ALL SELECT {cells} FROM {_VAST_AND_EMPTY}"
+            parts.append(f"{table_name(at)} AS ({query})")
         found = session.fetch(f"WITH {', '.join(parts)} {sql}", packed)
     if len(found) == 1:
         found[0].sort()

@@ -54,7 +54,7 @@ class Shard:
 
     def _fetch(self, store: Store) -> list[Ints]:
         if store.server:
-            return fetch_remotely(store.server, self.join, self.sql, self.ranges)
+            return fetch_remotely(store.server, self.join, self.sql, self.ranges, self.order[0])
         own = [
             Relation(Table(t.arguments[:, r.start : r.stop], t.ids[r.start : r.stop]), slots)
             for (t, slots), r in zip(self.join.relations, self.ranges, strict=True)

@@ -23,10 +23,10 @@ _SETTINGS = {
     "join_collapse_limit": "1",
     "enable_nestloop": "off",
     "enable_mergejoin": "off",
+    "cpu_operator_cost": "0",  # without statistics, it would fear long chains in each hash table
     "jit": "off",
     "work_mem": "'128MB'",
     "temp_buffers": "'64MB'",
-    "default_statistics_target": "5",
     "synchronous_commit": "off",
     "search_path": "pg_temp",
 }
@@ -55,7 +55,6 @@ class Session:
         with self.connection.cursor().copy(f"COPY {name} FROM STDIN (FORMAT binary)") as copy:
             for piece in copy_data(list(columns.values())):
                 copy.write(piece)
-        self.connection.execute(f"ANALYZE {name}")
         self._tables[name] = weakref.ref(owner)
         return name
 

@@ -38,7 +38,7 @@ _VISIBLE = """
 class _Form(NamedTuple):
     """How a type of column travels: SQL for the server, and SQL for the store to undo it."""
 
-    type: str = "VARCHAR"
+    kind: str = "VARCHAR"
     # No text in PostgreSQL holds a zero byte. A null is as missing as empty text.
     sent: str = "string_agg(convert_to(coalesce({}::text, ''), 'UTF8'), decode('00', 'hex'))"
     read: str = "{}"
@@ -130,7 +130,7 @@ class PostgresTable:
                 cause = f"column {shown(headings[i])} holds {types[i]}, not text or numbers"
                 raise PSLError(cause, place=self.name)
         forms = {headings[i]: _form(types[i]) for i in wanted}
-        columns = [Column(f.read.format(f"c{i}"), f.type) for i, f in enumerate(forms.values())]
+        columns = [Column(f.read.format(f"c{i}"), f.kind) for i, f in enumerate(forms.values())]
         texts = scratch_name()
         try:
             numbers = self._fetch(forms, store, texts)
