@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 
@@ -16,9 +17,10 @@ def cache_folder() -> Path | None:
     from platformdirs import user_cache_path
 
     chosen = os.environ.get("PSLPY_CACHE_DIR")
-    folder = Path(chosen) if chosen else user_cache_path("pslpy")
-    if _make_writable(folder):
-        return folder
+    with suppress(RuntimeError):  # a user who has no home, not even by name
+        folder = Path(chosen) if chosen else user_cache_path("pslpy")
+        if _make_writable(folder):
+            return folder
     if not hasattr(os, "getuid"):
         return None
     # Containers often have no home. Cached code is run, so nobody else may have written it.

@@ -18,7 +18,7 @@ from pslpy.grounding.joins import SharedJoin, share_joins
 from pslpy.grounding.limits import Allowance
 from pslpy.grounding.program import Block, GroundProgram
 from pslpy.grounding.shards import Shard, shards_of, stacked
-from pslpy.grounding.sums import ground_sum, has_sum
+from pslpy.grounding.sums import batches, has_sum, heads_join
 from pslpy.language.model import Operation, Rule
 from pslpy.progress import Progress, quiet
 from pslpy.room import Room
@@ -104,8 +104,10 @@ def jobs_of(database: Database, only: Collection[int] | None = None) -> list[lis
     rules = database.model.rules
     wanted = range(len(rules)) if only is None else sorted(only)
     live = [index for index in wanted if is_live(database, rules[index])]
-    sums = [index for index in live if has_sum(rules[index])]
-    jobs: list[list[Job]] = [[partial(_sum_parts, database, index)] for index in sums]
+    jobs: list[list[Job]] = []
+    for index in [index for index in live if has_sum(rules[index])]:
+        shards = shards_of(heads_join(database, rules[index]))
+        jobs.append([partial(_sum_parts, database, index, shard) for shard in shards])
     for shared in share_joins(database, [index for index in live if not has_sum(rules[index])]):
         jobs.append([partial(_shard_parts, database, shared, s) for s in shards_of(shared.join)])
     return jobs
@@ -166,12 +168,13 @@ def _number_keys(width: int, parts: list[Part], room: Room) -> tuple[Ints, list[
     return keys, places
 
 
-def _sum_parts(database: Database, index: int) -> Iterator[Batch]:
+def _sum_parts(database: Database, index: int, shard: Shard) -> Iterator[Batch]:
     rule = database.model.rules[index]
-    groundings = ground_sum(database, rule, totals=True)
-    per = [groundings.substitution[rule.variables.index(name)] for name in rule.per]
-    parts = [part_of(folded, per) for folded in fold(database, index, groundings)]
-    yield Batch(index, parts, len(groundings), 1.0)
+    for found in shard.run(database.store):
+        for groundings, share in batches(database, rule, found):
+            per = [groundings.substitution[rule.variables.index(name)] for name in rule.per]
+            parts = [part_of(folded, per) for folded in fold(database, index, groundings)]
+            yield Batch(index, parts, len(groundings) + len(groundings.rows), share)
 
 
 def _shard_parts(database: Database, shared: SharedJoin, shard: Shard) -> Iterator[Batch]:
