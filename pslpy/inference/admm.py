@@ -9,6 +9,7 @@ import numpy as np
 from pslpy.arrays import Floats
 from pslpy.grounding.program import Weights
 from pslpy.inference.curves import build_curves
+from pslpy.inference.direct import Direct
 from pslpy.inference.engine import LocalEngine, State
 from pslpy.inference.feasibility import find_conflict
 from pslpy.inference.iteration import Iteration, Team
@@ -44,7 +45,7 @@ class LocalObjective:
     @cached_property
     def scales(self) -> Scales:
         weights, parts = self.state.weights, self.problem.potentials
-        mass = sum(float(weights[part.slots].mean()) * part.size for part in parts)
+        mass = sum(float(weights[p.slots].sum()) * p.size / len(p.slots) for p in parts)
         return Scales.of(weights, self.slopes, mass)
 
 
@@ -66,8 +67,10 @@ def solve(
         team = Team(helpers, threads, problem.room)
         state, duals = begin(problem, np.maximum(problem.flatten(weights), 0), rewards, start, team)
         objective = LocalObjective(problem, state, rewards, constant)
-        course = _locally(objective, start, settings.tolerance or TOLERANCE) or converge(
-            objective, LocalEngine(state), start.step if start else None, settings, progress
+        tolerance, step = settings.tolerance or TOLERANCE, start.step if start else None
+        direct = Direct(problem, state, rewards, objective, tolerance)
+        course = _locally(objective, start, tolerance) or converge(
+            objective, LocalEngine(state), step, settings, progress, direct
         )
     restart = Start(state.values, problem.split(duals), course.step)
     iterations, history = course.history[-1].iteration, tuple(course.history)

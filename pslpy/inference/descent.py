@@ -14,6 +14,7 @@ from pslpy.inference.iteration import Survey
 _RELAXATION = 1.7
 _FIRST_SHRINK = 20
 _SLOW_LINEAR, _SLOW_SQUARED = 30, 50  # iterations, after which each row gets a step of its own
+_WORTH_BALANCING = 1_000_000  # work; a tiny program's iterations are cheaper than its refits
 _STEP_RANGE = 1e-10, 1e8
 # Restart when the error has fallen by the first factor, or by the second and is rising again,
 # or when this share of all iterations has passed since the last restart.
@@ -65,6 +66,7 @@ class Descent:
 
     def adapt(self, error: float) -> None:
         slow = self.iterations >= (_SLOW_LINEAR if self._engine.linear else _SLOW_SQUARED)
+        slow = slow and self.work >= _WORTH_BALANCING
         longest = min(_LONGEST_RUN * self.iterations, max(_USUAL_RUN, self.iterations / 20))
         if (
             error < _GOOD_PROGRESS * self._restart_error

@@ -5,6 +5,7 @@ The lanes depend on the program alone, so any number of threads gives the same s
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
+from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -20,7 +21,7 @@ from pslpy.inference.curves import (
     survey_curves,
 )
 from pslpy.inference.rows import BOUND, PENALTY, SLACK, VIOLATION, Rows
-from pslpy.inference.sweep import STEP, scratch, sweep
+from pslpy.inference.sweep import ANCHORING, RELAXATION, STEP, scratch, sweep
 from pslpy.native.kernel import Batch, Kernel
 from pslpy.room import BOUNDLESS, Room
 
@@ -40,14 +41,18 @@ class Team(NamedTuple):
     room: Room = BOUNDLESS
 
     def run(self, jobs: Sequence[Callable[[], object]], *, small: bool = False) -> None:
-        size = 1 if small else self.size
+        size = self.size
+        if small or size == 1 or len(jobs) == 1 or not self.helpers:
+            for job in jobs:
+                job()
+            return
 
         def work(member: int) -> None:
             for job in jobs[member::size]:
                 job()
 
         others = range(1, min(size, len(jobs)))
-        pending = [self.helpers.submit(work, member) for member in others] if self.helpers else []
+        pending = [self.helpers.submit(work, member) for member in others]
         work(0)
         for future in pending:
             future.result()
@@ -94,11 +99,12 @@ class Iteration:
         """Add up the forces. Returns the stiffness."""
         loads = self._team.room.zeros(forces.shape, shelved=True)
         self._team.run(self._on_lanes(kernels.gather_load, lambda at: (loads[at], forces[at])))
-        return loads.sum(axis=0)
+        return loads.sum(axis=0) if len(loads) > 1 else loads[0]
 
     def advance(self, step: float, relaxation: float = 1.0, anchoring: float = 0.0) -> None:
         """The consensus step, then every local step; over-relaxed, and drawn toward the anchors."""
-        self._pace[:] = step, relaxation, anchoring
+        pace = self._pace
+        pace[STEP], pace[RELAXATION], pace[ANCHORING] = step, relaxation, anchoring
         self._team.run(self._steps)
         self._team.run(self._sweeps)
 
@@ -127,8 +133,10 @@ class Iteration:
         totals[:] = 0
         self._team.run(on_rows)
         self._team.run(on_curves)
-        sums = totals.sum(axis=0).tolist()
-        return Survey(sums[PENALTY], sums[BOUND], sums[SLACK], float(totals[:, VIOLATION].max()))
+        parts = totals.T.tolist()
+        return Survey(
+            sum(parts[PENALTY]), sum(parts[BOUND]), sum(parts[SLACK]), max(parts[VIOLATION])
+        )
 
     def _bind_survey(self, owned: int | None) -> tuple[Floats, list[Batch], list[Batch]]:
         state, lanes = self.variables, len(self._lanes)
@@ -150,7 +158,7 @@ class Iteration:
         state = self.variables
         travel = (np.square(state.values - state.anchors) * state.stiffness).sum()
         state.anchors[:] = state.values
-        return float(travel) ** 0.5, self._dual_travel(anchor=True) ** 0.5
+        return float(travel) ** 0.5, self._dual_travel(self._anchorings) ** 0.5
 
     def balance(self, rows: Sequence[Rows], step: float, least: float, most: float) -> None:
         """Refit the steps to the travel from the anchors. The stiffness is then out of date.
@@ -160,15 +168,19 @@ class Iteration:
         self._lanes = _deal(rows, len(self._lanes))
         state = self.variables
         moves = np.square(state.values - state.anchors)
-        travel = step * (moves * state.stiffness).sum() + self._dual_travel(anchor=False) / step
+        duals = self._dual_travel(self._on_lanes(kernels.dual_travel, lambda lane: (False,)))
+        travel = step * (moves * state.stiffness).sum() + duals / step
         count = sum(len(part.duals) for part in rows)
         arguments = moves, step, _NOISE * travel / max(count, 1) + 1e-200, least, most
         self._team.run(self._on_lanes(kernels.balance_steps, lambda lane: arguments))
 
-    def _dual_travel(self, *, anchor: bool) -> float:
-        batches = self._on_lanes(kernels.dual_travel, lambda lane: (anchor,))
+    @cached_property
+    def _anchorings(self) -> list[Batch]:
+        return self._on_lanes(kernels.dual_travel, lambda lane: (True,))
+
+    def _dual_travel(self, batches: list[Batch]) -> float:
         self._team.run(batches)
-        return sum(float(batch.results.sum()) for batch in batches)
+        return sum(sum(batch.results.tolist()) for batch in batches)
 
     def _on_lanes(self, kernel: Kernel, arguments: Callable[[int], tuple]) -> list[Batch]:
         return [

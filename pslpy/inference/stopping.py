@@ -17,8 +17,8 @@ from pslpy.inference.solution import Checkpoint, Conflict, Status
 from pslpy.progress import Progress
 
 TOLERANCE = 1e-4
-# By default a small program goes on toward this, until it has done about 10 ms of work.
-_POLISHED, _POLISH_WORK = 1e-10, 8_000_000
+# By default a small program goes on toward this, for a few ms; for a tenth of that if warm.
+_POLISHED, _POLISH_WORK, _WARM_POLISH_WORK = 1e-10, 3_000_000, 240_000
 _REPAIRABLE = 100  # times the tolerance
 _FIRST_DOUBT = 200  # iterations before hard rules that still do not hold are examined alone
 
@@ -63,6 +63,14 @@ class Objective(Protocol):
     def conflict(self, allowed: float, iterations: int) -> tuple[Conflict, ...] | None: ...
 
 
+class Shortcut(Protocol):
+    """Sees each unfinished checkpoint, and may give a proven answer within `left` iterations."""
+
+    def __call__(
+        self, point: Checkpoint, error: float, work: int, left: int
+    ) -> tuple[Answer, Checkpoint] | None: ...
+
+
 class Course(NamedTuple):
     status: Status
     answer: Answer
@@ -77,14 +85,19 @@ def resting(tolerance: float) -> float:
 
 
 def converge(
-    objective: Objective, engine: Engine, step: float | None, settings: Admm, progress: Progress
+    objective: Objective,
+    engine: Engine,
+    step: float | None,
+    settings: Admm,
+    progress: Progress,
+    shortcut: Shortcut | None = None,
 ) -> Course:
     """`step` is that of the solve before, if this one starts warm."""
     descent = Descent(engine, step=1.0 if step is None else min(max(step, 0.1), 100.0))
     tolerance, scales = settings.tolerance or TOLERANCE, objective.scales
     history: list[Checkpoint] = []
     conflict: tuple[Conflict, ...] | None = None
-    next_doubt = _FIRST_DOUBT
+    next_doubt, polish_work = _FIRST_DOUBT, _POLISH_WORK if step is None else _WARM_POLISH_WORK
     while not conflict and (left := settings.max_iterations - descent.iterations) > 0:
         survey = descent.advance(min(left, _stride(descent.iterations, warm=step is not None)))
         gap = abs(survey.objective - survey.bound) + survey.slack
@@ -92,7 +105,7 @@ def converge(
             descent.iterations, survey.objective + objective.constant, gap, survey.violation
         )
         last = descent.iterations == settings.max_iterations
-        polishing = settings.tolerance is None and descent.work < _POLISH_WORK and not last
+        polishing = settings.tolerance is None and descent.work < polish_work and not last
         wanted = _POLISHED if polishing else tolerance
 
         close = max(scales.share(point), point.violation / _REPAIRABLE) <= wanted
@@ -113,6 +126,9 @@ def converge(
             conflict = objective.conflict(tolerance / 2, next_doubt)
             next_doubt *= 4
         error = max(scales.share(point), survey.violation)
+        left = settings.max_iterations - descent.iterations
+        if shortcut and not conflict and (found := shortcut(point, error, descent.work, left)):
+            return Course("solved", found[0], [*history, found[1]], descent.step)
         descent.adapt(error)
         done = log(min(max(error, tolerance), 1.0)) / log(tolerance)
         progress("solving", done, f"iteration {descent.iterations:,}, gap {error:.1e}")

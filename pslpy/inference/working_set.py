@@ -7,6 +7,7 @@ it out makes iterations both cheaper and fewer. The stop rule still looks at eve
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from pslpy.inference.rows import Potentials, Rows, find_near, gather_load
 
 _MARGIN = 0.01
 _WORTH_COPYING = 0.8  # of the rows; if more are wanted, all are used where they stand
+_WORTH_CHOOSING = 1000  # rows; fewer are all used, unless the solve turns out slow
 _WORTH_SHRINKING = 0.85
 _MOST_ADDITIONS = 4  # after which the set is laid out afresh
 # A weight is heavy beside the median of all potentials, or of what pulls on a variable alone.
@@ -47,9 +49,10 @@ class WorkingSet:
         self._potentials, self._duals = potentials, duals
         self._weights, self._load, self._values, self._team = weights, load, values, team
         self._weightless = [(weights[part.slots] == 0) & (not part.hard) for part in potentials]
-        for own, weightless in zip(duals, self._weightless, strict=True):
-            if weightless.any():
-                own *= ~weightless
+        self._idle = [np.count_nonzero(weightless) > 0 for weightless in self._weightless]
+        for own, weightless in compress(zip(duals, self._weightless, strict=True), self._idle):
+            own *= ~weightless
+        self._choosy = sum(part.size for part in potentials) >= _WORTH_CHOOSING or any(self._idle)
         self._worth_copying = _WORTH_COPYING
         self._ceiling = _ceiling(potentials, weights, load)
         self._pieces: list[_Piece] = []
@@ -64,6 +67,8 @@ class WorkingSet:
         """Take in the violated potentials that were left out, and say whether there were any."""
         whole = {piece.source for piece in self._pieces if piece.chosen is None}
         sources = [at for at in range(len(self._potentials)) if at not in whole]
+        if not sources:
+            return False
         found, missed = self._near(sources, self._taken)
         if missed and self._additions == _MOST_ADDITIONS:
             self.save()
@@ -75,6 +80,8 @@ class WorkingSet:
 
     def shrink(self) -> bool:
         """Choose afresh, if that saves enough to be worth it."""
+        if not self._choosy:
+            return False
         self.save()
         wanted, taken = self._wanted()
         sizes = (
@@ -87,13 +94,13 @@ class WorkingSet:
 
     def tighten(self) -> None:
         """Choose afresh, and from now on keep no idle row for convenience."""
-        self._worth_copying = 1.0
+        self._choosy, self._worth_copying = True, 1.0
         self.save()
         self._lay_out(*self._wanted())
 
     def widen_steps(self) -> None:
         """Give every row a step of its own, which it keeps for as long as it stays."""
-        self._widened = True
+        self._choosy = self._widened = True
         for at, piece in enumerate(self._pieces):
             if len(piece.rows.steps) < len(piece.rows.duals):
                 steps = self._team.room.zeros(len(piece.rows.duals), shelved=True)
@@ -113,18 +120,15 @@ class WorkingSet:
 
     def _wanted(self) -> tuple[dict[int, Ints | None], list[Flags]]:
         """The rows worth having now, and flags for those that are never to be taken."""
+        if not self._choosy:
+            return dict.fromkeys(range(len(self._potentials))), []
         pairs = list(zip(self._potentials, self._weightless, strict=True))
         barred = [
             self._team.room.shelve(np.full(part.size, weightless)) for part, weightless in pairs
         ]
         wanted, _ = self._near(range(len(pairs)), barred)
-        for at, (part, weightless) in enumerate(pairs):
-            own = wanted[at]
-            if (
-                own is not None
-                and len(own) >= self._worth_copying * part.size
-                and not weightless.any()
-            ):
+        for (at, own), part, idle in zip(wanted.items(), self._potentials, self._idle, strict=True):
+            if own is not None and len(own) >= self._worth_copying * part.size and not idle:
                 wanted[at] = None
         return wanted, barred
 
@@ -221,9 +225,10 @@ def _ceiling(potentials: Sequence[Potentials], weights: Floats, load: Floats) ->
     stride = 1 + (len(load) + sum(part.size for part in potentials)) // _SAMPLES
     tying = [weights[np.broadcast_to(part.slots, part.size)[::stride]] for part in potentials]
     every = np.concatenate([load[::stride], *tying])
-    return min(_HEAVY * _median(every), _HEAVY_BESIDE_LOAD * _median(load[::stride]))
+    return min(_HEAVY * median(every), _HEAVY_BESIDE_LOAD * median(load[::stride]))
 
 
-def _median(weights: Floats) -> float:
+def median(weights: Floats) -> float:
+    """Of those that are not 0."""
     positive = np.sort(weights[weights > 0])
     return float(positive[(len(positive) - 1) // 2]) if len(positive) else np.inf

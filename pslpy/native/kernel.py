@@ -7,15 +7,15 @@ NamedTuples of these, returns a number or nothing, and runs without the GIL. Pla
 it calls are compiled into it. Indices are not checked; `PSLPY_CHECK_BOUNDS=1` checks them.
 """
 
-import ctypes
 import os
 import threading
+from array import array
 from collections.abc import Callable, Iterable
 from typing import Any, Generic, ParamSpec, TypeVar, get_type_hints
 
 import numpy as np
 
-from pslpy.native.layout import Record, layout_of, pack
+from pslpy.native.layout import Record, address, layout_of, pack
 
 Parameters = ParamSpec("Parameters")
 Returned = TypeVar("Returned")
@@ -48,7 +48,7 @@ class Kernel(Generic[Parameters, Returned]):
         return self._entry
 
     def __call__(self, *arguments: Parameters.args, **_: Parameters.kwargs) -> Returned:
-        returned: Any = self.bind([arguments])()[0].item()
+        returned: Any = Batch(self, [arguments])().item()
         return returned
 
     def bind(self, calls: Iterable[tuple]) -> "Batch":
@@ -63,12 +63,10 @@ class Batch:
             pack(kernel.layout, arguments, words)
         self._kernel = kernel
         self._calls = calls  # keeps the arrays alive
-        self._frames = np.array(words, np.int64)
         self.results = np.zeros(len(calls), np.float64 if kernel.returns is float else np.int64)
-        self._unused = (ctypes.c_int64 * 2)()
-        unused = ctypes.addressof(self._unused)
-        frames, results = self._frames.ctypes.data, self.results.ctypes.data
-        self._arguments = (unused, unused + 8, frames, results, len(calls))
+        self._frames = array("q", [0, 0, *words])  # first, room for Numba's result and exception
+        start = self._frames.buffer_info()[0]
+        self._arguments = (start, start + 8, start + 16, address(self.results), len(calls))
 
     def __call__(self) -> np.ndarray:
         """Run the calls. What they return is valid until the next run."""
