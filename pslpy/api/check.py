@@ -76,6 +76,7 @@ def check_model(load: Callable[[], Loaded], progress: Progress) -> Check:
         tuple(rows),
         database.variable_count,
         _BASE_BYTES + atoms + sizes.total(),
+        database.store.resources.memory,
     )
 
 
@@ -113,8 +114,9 @@ class _Counter:
         counts = [
             _Count(at, tabled[at].count(), tabled[at].bytes_needed) for at in only if at in tabled
         ]
+        allowance = Allowance(self._database.store.resources, spills=True)
         return counts + ground_parts(
-            self._database, self._measure, Allowance(), self._progress, only=others
+            self._database, self._measure, allowance, self._progress, only=others
         )
 
     def _measure(self, part: Part) -> _Count:

@@ -107,15 +107,18 @@ class TextFile:
         """For a file without quotes, blank rows or a second header."""
         lines = data.decode("utf-8-sig").replace("\r\n", "\n").removesuffix("\n").split("\n")
         rows = [line.split(layout.dialect.separator) for line in lines[layout.skip :]]
-        if b'"' in data or set(map(len, rows)) != {layout.width} or list(layout.header) in rows:
+        if b'"' in data or len(set(map(len, rows))) != 1 or list(layout.header) in rows:
             return None
         columns, values = list(zip(*rows, strict=True)), None
-        if len({*layout.arguments, layout.value} - {None}) < layout.width:
+        used = list(layout.arguments)
+        if layout.value is not None and (layout.value < len(columns) or self.style != "loose"):
+            used.append(layout.value)
+        if set(used) != set(range(len(columns))):
             return None
-        if layout.value is not None:
-            if not _PLAIN_VALUES.fullmatch("\n".join(columns[layout.value]) + "\n"):
+        if len(used) > len(layout.arguments):
+            if not _PLAIN_VALUES.fullmatch("\n".join(columns[used[-1]]) + "\n"):
                 return None
-            values = list(map(float, columns[layout.value]))
+            values = list(map(float, columns[used[-1]]))
         arguments = [columns[i] for i in layout.arguments]
         plain = plain_table(arguments, values, shape, self._placer(layout))
         return plain and replace(plain, unsure_start=self.style == "loose" and not layout.header)

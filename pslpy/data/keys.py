@@ -31,7 +31,9 @@ def row_keys(*tables: Ints) -> list[Longs]:
 
 
 def find_rows(table: Ints, wanted: Ints) -> Longs:
-    """Where each row of `wanted` stands in the sorted `table`, or -1."""
+    """Where each row of `wanted` stands in the sorted, distinct `table`, or -1."""
+    if table.shape == wanted.shape and table.size and np.array_equal(table, wanted):
+        return np.arange(table.shape[1])  # as targets and their truth often are
     keys, wanted_keys = row_keys(table, wanted)
     if not keys.size:
         return np.full(wanted_keys.size, -1)
@@ -50,8 +52,13 @@ def group_rows(table: Ints) -> tuple[Ints, Longs]:
 
 def distinct_rows(table: Ints) -> Ints:
     """Sorted."""
+    return table.take(first_rows(table), axis=1)
+
+
+def first_rows(table: Ints) -> Longs:
+    """Where each distinct row first stands, in the order of the rows."""
     order, first = _sorted_rows(table)
-    return table.take(order.compress(first), axis=1)
+    return order if first.all() else order.compress(first)
 
 
 def _sorted_rows(table: Ints) -> tuple[Longs, Flags]:

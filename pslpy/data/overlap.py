@@ -23,8 +23,16 @@ def warn_of_strangers(store: Store, model: CheckedModel, listings: Mapping[str, 
     columns = dict(_columns(model, listings))
 
     @cache
+    def sample(position: Position) -> set[int]:
+        pieces = (column[:: max(1, len(column) // _SAMPLE)] for column in columns[position])
+        return {code for piece in pieces for code in piece.tolist()}
+
+    @cache
     def meet(one: Position, other: Position) -> bool:
-        return any(_share(a, b) for a in columns[one] for b in columns[other])
+        # Columns that overlap at all usually overlap a lot, so a few of their cells settle it.
+        if not sample(one).isdisjoint(sample(other)):
+            return True
+        return any(np.isin(a, b).any() for a in columns[one] for b in columns[other])
 
     def label(position: Position) -> str:
         return f"argument {position[1] + 1} of {model.predicates[position[0]].name}"
@@ -52,7 +60,9 @@ def warn_of_strangers(store: Store, model: CheckedModel, listings: Mapping[str, 
     for key, listing in listings.items():
         for i, column in enumerate(listing.truth.arguments if listing.truth else ()):
             listed = columns.get((key, i), []) if listing.targets else []
-            if listed and not any(_share(column, other) for other in listed):
+            if listed and sample((key, i)).isdisjoint(column[:_SAMPLE].tolist()):
+                if any(np.isin(column, other).any() for other in listed):
+                    continue
                 examples, twins = _examples(store, listed[-1], column)
                 if twins or i != model.predicates[key].one:
                     warn(f"targets and truth share no constants in {label((key, i))}: {examples}")
@@ -94,12 +104,6 @@ def _groups(model: CheckedModel) -> Iterator[tuple[list[Position], str]]:
         for name, positions in joined.items():
             if len(positions) > 1:
                 yield positions, f"are joined on {name} at {rule.span.place}"
-
-
-def _share(one: Ints, other: Ints) -> bool:
-    # Columns that overlap at all usually overlap a lot, so a few of their cells settle it.
-    few = [set(column[:: max(1, len(column) // _SAMPLE)].tolist()) for column in (one, other)]
-    return not few[0].isdisjoint(few[1]) or bool(np.isin(one, other).any())
 
 
 def _examples(store: Store, one: Ints, other: Ints) -> tuple[str, bool]:

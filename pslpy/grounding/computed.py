@@ -11,7 +11,7 @@ import numpy as np
 from pslpy.arrays import Ints
 from pslpy.data.dataset import Dataset
 from pslpy.data.functions import Function
-from pslpy.data.keys import group_rows
+from pslpy.data.keys import distinct_rows
 from pslpy.errors import PSLError, raise_any
 from pslpy.grounding.conditions import Conjunction, alternatives, fetch_all
 from pslpy.grounding.database import Database, Listed
@@ -94,7 +94,7 @@ class Computer:
         """All the atoms that were needed so far."""
         listed = {}
         for key, pieces in self._needed.items():
-            arguments = group_rows(np.concatenate(pieces, axis=1))[0]
+            arguments = distinct_rows(np.concatenate(pieces, axis=1))
             values = self._functions[key].values(database.store, arguments)
             listed[key] = Listed(arguments, values, np.zeros(len(values), bool))
         return listed
@@ -157,7 +157,7 @@ class Computer:
         found = np.empty((0, 1), np.int32)
         if present:
             join = Join((*present, *ranks), forbidden=tuple(absent), checks=checks, variables=names)
-            found = group_rows(fetch_all(database, join, atom.span))[0]
+            found = distinct_rows(fetch_all(database, join, atom.span))
         arguments = np.empty((len(slots), found.shape[1]), np.int32)
         for column, slot in zip(arguments, slots, strict=True):
             column[:] = found[names.index(slot)] if isinstance(slot, str) else slot
@@ -198,4 +198,4 @@ def projected(arguments: Ints, slots: Sequence[str | int], wanted: Collection[st
         fits &= column == (arguments[slots.index(slot)] if isinstance(slot, str) else slot)
     names = tuple(dict.fromkeys(slot for slot in slots if slot in wanted))
     columns = arguments[[slots.index(name) for name in names]].compress(fits, axis=1)
-    return Relation(numbered(group_rows(columns)[0]), names)
+    return Relation(numbered(distinct_rows(columns)), names)

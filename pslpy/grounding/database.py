@@ -14,6 +14,7 @@ from pslpy.data.store import Store
 from pslpy.grounding.sql import Check
 from pslpy.grounding.tables import Relation, Slot, Table, numbered
 from pslpy.language.model import Atom, CheckedModel, Comparison, Constant, Variable
+from pslpy.room import BOUNDLESS, Room
 
 # UTF-16 puts U+E000 to U+FFFF after the astral planes, and UTF-8 before them.
 _TEXT_ORDER = (
@@ -40,12 +41,16 @@ class Atoms:
     variables: range  # the ids of its targets, in sorted order
     observed: range  # and of its observations
     open: bool
+    room: Room = BOUNDLESS
 
     @cached_property
     def possible(self) -> Table:
         """The atoms that can be above 0."""
         kept = self.listed.target | (self.listed.values > 0)
-        return self.table if kept.all() else self.table.take(np.flatnonzero(kept))
+        if kept.all():
+            return self.table
+        arrays = self.table.arguments.compress(kept, axis=1), self.table.ids.compress(kept)
+        return Table(self.room.shelve(arrays[0]), self.room.shelve(arrays[1]))
 
     @cached_property
     def all_true(self) -> bool:
@@ -56,7 +61,9 @@ class Atoms:
     @cached_property
     def targets(self) -> Ints:
         """The arguments of its variables."""
-        return self.listed.arguments.compress(self.listed.target, axis=1)
+        if not self.observed:
+            return self.listed.arguments
+        return self.room.shelve(self.listed.arguments.compress(self.listed.target, axis=1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,10 +93,11 @@ class Database:
     @cached_property
     def start(self) -> Floats:
         """Each variable's value until a grounding moves it."""
-        if not self.dataset.java:
-            return np.zeros(self.variable_count)
-        listed = [atoms.listed for atoms in self.atoms.values()]
-        return np.concatenate([part.values[part.target] for part in listed])
+        start = np.zeros(self.variable_count)  # takes no memory until it is written to
+        for atoms in self.atoms.values() if self.dataset.java else ():
+            if atoms.variables and (given := atoms.listed.values[atoms.listed.target]).any():
+                start[atoms.variables.start : atoms.variables.stop] = given
+        return start
 
     def slot(self, argument: Variable | Constant) -> Slot:
         return argument.name if isinstance(argument, Variable) else self.codes[argument.text]
@@ -123,9 +131,9 @@ class Database:
         return self._ranks(_NUMBER_ORDER)
 
     def _ranks(self, order: str) -> Table:
-        used = [atoms.listed.arguments.ravel() for atoms in self.atoms.values()]
+        used = [np.unique(atoms.listed.arguments) for atoms in self.atoms.values()]
         used += [
-            rows.arguments.ravel()
+            np.unique(rows.arguments)
             for listing in self.dataset.listings.values()
             for rows in (listing.targets, listing.truth)
             if rows is not None
@@ -151,7 +159,7 @@ def number_atoms(
     counts = {key: int(np.count_nonzero(part.target)) for key, part in listed.items()}
     variable_count = sum(counts.values())
     known = np.zeros(sum(len(part.values) for part in listed.values()) + 1)
-    atoms = {}
+    atoms, room = {}, dataset.store.room
     variables, observed = range(0), range(variable_count, variable_count)
     for key, part in listed.items():
         variables = range(variables.stop, variables.stop + counts[key])
@@ -161,21 +169,28 @@ def number_atoms(
             known[observed.start : observed.stop] = values
         predicate = model.predicates[key]
         is_open = bool(variables) or predicate.force_open or predicate.inferred
-        atoms[key] = _numbered(part, variables, observed, is_open, earlier.get(key))
-    return Database(model, dataset, codes, atoms, variable_count, known, recipe)
+        atoms[key] = _numbered(part, variables, observed, is_open, earlier.get(key), room)
+    return Database(model, dataset, codes, atoms, variable_count, room.shelve(known), recipe)
 
 
 def _numbered(
-    part: Listed, variables: range, observed: range, is_open: bool, earlier: Atoms | None
+    part: Listed,
+    variables: range,
+    observed: range,
+    is_open: bool,
+    earlier: Atoms | None,
+    room: Room,
 ) -> Atoms:
     same_rows = earlier is not None and earlier.listed.arguments is part.arguments
     if earlier and same_rows and np.array_equal(earlier.listed.target, part.target):
         ranges = earlier.variables, earlier.observed
         if ranges == (variables, observed) and earlier.variables.start == variables.start:
             return earlier if earlier.listed is part else replace(earlier, listed=part)
-    ids = np.arange(observed.start, observed.start + len(part.values), dtype=np.int32)
-    if variables:
-        ids[part.target] = np.arange(variables.start, variables.stop)
-        ids[~part.target] = np.arange(observed.start, observed.stop)
+    first = observed.start if observed else variables.start
+    ids = np.arange(first, first + len(part.values), dtype=np.int32)
+    if variables and observed:
+        ids[part.target] = np.arange(variables.start, variables.stop, dtype=np.int32)
+        ids[~part.target] = np.arange(observed.start, observed.stop, dtype=np.int32)
+    ids = room.shelve(ids)
     table = replace(earlier.table, ids=ids) if earlier and same_rows else Table(part.arguments, ids)
-    return Atoms(part, table, variables, observed, is_open)
+    return Atoms(part, table, variables, observed, is_open, room)

@@ -9,7 +9,7 @@ from pslpy.arrays import Floats, Ints
 from pslpy.data.keys import find_rows, group_rows
 from pslpy.grounding.changes import find_changes, parts_within, touched
 from pslpy.grounding.database import Database
-from pslpy.grounding.grounder import Part, bytes_needed, ground
+from pslpy.grounding.grounder import Part, bytes_needed, ground, shelver
 from pslpy.grounding.limits import Allowance
 from pslpy.grounding.mending import Held, including, without
 from pslpy.grounding.program import Block, GroundProgram
@@ -35,7 +35,7 @@ def reground(old: GroundProgram, new: Database, duals: Sequence[Floats] | None) 
     """The program that `ground(new)` would give, apart from the order of its rows."""
     changes, moved = find_changes(old.database, new), _moved(old.database, new)
     mended: dict[int, _Rule] = {}
-    allowance = Allowance()
+    allowance = Allowance(new.store.resources, spills=True)
     for index, own in enumerate(_by_rule(old, duals)):
         pins = touched(old.database, new, changes, index)
         if pins is not None and (rule := _mend(old, new, index, own, pins, moved, allowance)):
@@ -43,7 +43,10 @@ def reground(old: GroundProgram, new: Database, duals: Sequence[Floats] | None) 
     rules = [mended.get(index) for index in range(len(old.rules))]
     fresh = _by_rule(ground(new, skip=mended), None) if None in rules else []
     done = [rule or fresh[index] for index, rule in enumerate(rules)]
-    held = [part for rule in done for part in rule.held]
+    keep, no_keys = shelver(new.store.room), np.empty((0, 0), np.int32)
+    held = [
+        Held(keep(Part(block, no_keys)).block, duals) for rule in done for block, duals in rule.held
+    ]
     solved = [part for part in held if part.block.variables.shape[1]]
     program = GroundProgram(
         new,

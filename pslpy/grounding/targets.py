@@ -7,10 +7,10 @@ from math import prod
 
 import numpy as np
 
-from pslpy.arrays import Ints
+from pslpy.arrays import Ints, compact
 from pslpy.data.dataset import Dataset, Listing, Rows
 from pslpy.data.functions import Function
-from pslpy.data.keys import find_rows, group_rows, row_keys
+from pslpy.data.keys import distinct_rows, find_rows, first_rows, group_rows
 from pslpy.grounding.computed import Computer, bound_for
 from pslpy.grounding.conditions import alternatives, satisfying
 from pslpy.grounding.database import Atoms, Database, Listed, Recipe, number_atoms
@@ -18,9 +18,10 @@ from pslpy.grounding.limits import Allowance
 from pslpy.grounding.sql import Join
 from pslpy.grounding.tables import Relation, numbered
 from pslpy.language.model import And, Atom, CheckedModel, Comparison, Constant, Predicate, leaves
+from pslpy.room import Room
 
 SETTLED = 1 - 1e-6  # a `one` group whose known values add up to this has nothing left to share
-_BYTES_AN_ATOM = 200
+_BYTES_AN_ATOM = 100  # at the peak of listing and sorting them
 
 
 def build_database(
@@ -34,7 +35,7 @@ def build_database(
     """Resolve and number the atoms. `known_domains` adds to the constants seen for a type."""
     texts = sorted(set(_constants(model)))
     codes = dict(zip(texts, dataset.store.encode(texts).tolist(), strict=True))
-    given = {key: _given(p, dataset.listings[key]) for key, p in model.predicates.items()}
+    given = {key: _given(p, dataset) for key, p in model.predicates.items()}
     return _resolved(Recipe(model, learning, known_domains, functions), dataset, codes, given, {})
 
 
@@ -43,13 +44,13 @@ def rebuild_database(old: Database, dataset: Dataset) -> Database:
     recipe, predicates = old.recipe, old.model.predicates
     listed = {key: atoms.listed for key, atoms in old.atoms.items()}
     changed = {key for key in predicates if dataset.listings[key] is not old.dataset.listings[key]}
-    listed |= {key: _given(predicates[key], dataset.listings[key]) for key in changed}
+    listed |= {key: _given(predicates[key], dataset) for key in changed}
     if all(_only_rescaled(old, dataset, key) for key in changed):
         return number_atoms(old.model, dataset, old.codes, listed, recipe, old.atoms)
     for key, predicate in predicates.items():
         derived = key in recipe.functions or _needs_resolving(predicate, dataset.listings[key])
         if derived and key not in changed:
-            listed[key] = _given(predicate, dataset.listings[key])
+            listed[key] = _given(predicate, dataset)
     return _resolved(recipe, dataset, old.codes, listed, old.atoms)
 
 
@@ -164,9 +165,8 @@ class _Resolver:
             target = np.ones(candidates.shape[1], bool)
         else:
             candidates, target = self._group_members(predicate, predicate.one, listing)
-        new = find_rows(listed.arguments, candidates) < 0
-        added = Listed(candidates.compress(new, axis=1), np.zeros(new.sum()), target[new])
-        self.listed[predicate.key] = _merge(listed, added)
+        added = Listed(candidates, np.broadcast_to(0.0, len(target)), target)
+        self.listed[predicate.key] = _merge(listed, added, self.dataset.store.room)
 
     def _group_members(
         self, predicate: Predicate, one: int, listing: Listing
@@ -185,7 +185,7 @@ class _Resolver:
             wanted = listing.targets.arguments if short else settled[:, :0]
         else:
             wanted = found_groups if predicate.where else self._all(predicate, without=one)
-        wanted = group_rows(np.concatenate([wanted, settled], axis=1))[0]
+        wanted = distinct_rows(np.concatenate([wanted, settled], axis=1))
 
         place = find_rows(wanted, found_groups)
         bare = wanted.compress(~np.isin(np.arange(wanted.shape[1]), place), axis=1)
@@ -224,13 +224,17 @@ class _Resolver:
         for at, argument in enumerate(predicate.arguments):
             if argument.type in self.model.domains:
                 found = found.compress(np.isin(found[at], self._domain(predicate, at)), axis=1)
-        return group_rows(found)[0]
+        return distinct_rows(found)
 
     def _all(self, predicate: Predicate, without: int | None = None) -> Ints:
         domains = [self._domain(predicate, at) for at in range(predicate.arity) if at != without]
         size = prod(map(len, domains))
         self._check_size(predicate, size)
-        return np.array(np.meshgrid(*domains, indexing="ij"), np.int32).reshape(len(domains), size)
+        atoms, run = np.empty((len(domains), size), np.int32), size
+        for column, domain in zip(atoms, domains if size else (), strict=False):
+            run //= len(domain)
+            column.reshape(-1, len(domain), run)[:] = domain[:, None]
+        return atoms
 
     def _check_size(self, predicate: Predicate, atoms: int) -> None:
         assert predicate.span is not None
@@ -239,7 +243,7 @@ class _Resolver:
                 f"{predicate.name} would have {atoms:,} atoms, more than the limit of 2**31",
                 f"add a `where` clause, or list them as {predicate.name}.targets",
             )
-        Allowance().spend(predicate.span, atoms * _BYTES_AN_ATOM)
+        Allowance(self.dataset.store.resources).spend(predicate.span, atoms * _BYTES_AN_ATOM)
 
     def _domain(self, predicate: Predicate, position: int) -> Ints:
         name = predicate.arguments[position].type or ""
@@ -261,21 +265,22 @@ class _Resolver:
             if listing.truth is not None and self.recipe.learning:
                 tables.append((types, listing.truth.arguments))
             for kinds, columns in tables:
-                seen += [c for kind, c in zip(kinds, columns, strict=True) if kind == name]
+                seen += [
+                    np.unique(c) for kind, c in zip(kinds, columns, strict=True) if kind == name
+                ]
         return np.unique(np.concatenate(seen))
 
 
-def _given(predicate: Predicate, listing: Listing) -> Listed:
+def _given(predicate: Predicate, dataset: Dataset) -> Listed:
     """The atoms that the data list. A target that has since been observed is an observation."""
+    listing = dataset.listings[predicate.key]
     observed = _listed(predicate, listing.observations, target=False)
     if listing.targets is None or not _is_whole(predicate, listing.targets):
         return observed
     targets = _listed(predicate, listing.targets, target=True)
     if not len(observed.values):
         return targets
-    free = find_rows(observed.arguments, targets.arguments) < 0
-    arguments = targets.arguments.compress(free, axis=1)
-    return _merge(observed, Listed(arguments, targets.values[free], targets.target[free]))
+    return _merge(observed, targets, dataset.store.room)
 
 
 def _sharing(old: Listed, new: Listed) -> Listed:
@@ -297,10 +302,12 @@ def _listed(predicate: Predicate, rows: Rows | None, *, target: bool) -> Listed:
     return Listed(rows.arguments, rows.values, np.full(len(rows), target))
 
 
-def _merge(first: Listed, second: Listed) -> Listed:
-    """Both as one sorted list. `first` is sorted, and they share no atom."""
+def _merge(first: Listed, second: Listed, room: Room) -> Listed:
+    """Both as one sorted list. Of an atom that is in both, `first` has the say."""
     if not len(second.values):
         return first
-    joined: list = [np.concatenate([first[at], second[at]], axis=-1) for at in range(3)]
-    order = np.argsort(row_keys(joined[0])[0], kind="stable")
-    return Listed(*(part.take(order, axis=-1) for part in joined))
+    arguments = np.concatenate([first.arguments, second.arguments], axis=1)
+    order = first_rows(arguments)
+    arguments = room.shelve(arguments.take(order, axis=1))
+    values = room.shelve(compact(np.concatenate([first.values, second.values]).take(order)))
+    return Listed(arguments, values, np.concatenate([first.target, second.target]).take(order))

@@ -11,11 +11,12 @@ from pslpy.grounding.targets import SETTLED
 def listed_truth(database: Database, key: str) -> Floats:
     """The truth of each listed atom of a predicate, and NaN for one that is unlabelled."""
     listed, rows = database.atoms[key].listed, database.dataset.listings[key].truth
-    truth = np.full(len(listed.values), np.nan)
     if rows is None:
-        return truth
+        return np.full(len(listed.values), np.nan)
     place = find_rows(listed.arguments, rows.arguments)
-    truth[place[place >= 0]] = rows.values[place >= 0]
+    truth = np.full(len(listed.values) + 1, np.nan)  # the last takes the rows that match nothing
+    truth[place] = rows.values
+    truth = truth[:-1]
     one = database.model.predicates[key].one
     if one is not None:
         groups, group = group_rows(np.delete(rows.arguments, one, axis=0))

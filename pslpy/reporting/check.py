@@ -1,6 +1,7 @@
 """`Check`: what is wrong with a model on some data, and how large its grounding is."""
 
 from dataclasses import dataclass
+from math import inf
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,6 +24,7 @@ class Check:
     rules: tuple[RuleSize, ...] = ()  # empty if the faults came before any grounding
     variables: int = 0
     bytes: int = 0  # an estimate, to ground and solve the rules that were counted
+    memory: float = inf  # the limit, beyond which arrays go to disk
 
     @property
     def ok(self) -> bool:
@@ -47,6 +49,8 @@ class Check:
         }
         verdict = "no faults" if self.ok else counted(len(self.faults), "fault")
         partial = ", not counting the rules marked ?" * ("?" in counts)
+        if self.bytes > self.memory:
+            partial += f"\nthe limit is {_amount(self.memory)}, so the rest will go to disk"
         return (
             f"{aligned(columns)}\n{verdict}: {self.variables:,} variables,"
             f" {self.potentials:,} potentials, about {_amount(self.bytes)} of memory{partial}"
@@ -60,10 +64,11 @@ class Check:
             "variables": self.variables,
             "potentials": self.potentials,
             "bytes": self.bytes,
+            "on_disk": self.bytes > self.memory,
             "rules": [rule._asdict() for rule in self.rules],
         }
 
 
-def _amount(size: int) -> str:
+def _amount(size: float) -> str:
     unit, scale = ("GB", 1e9) if size >= 1e9 else ("MB", 1e6) if size >= 1e6 else ("kB", 1e3)
     return f"{size / scale:,.1f} {unit}"

@@ -2,17 +2,19 @@
 
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import SupportsFloat
 
 import numpy as np
 
-from pslpy.arrays import Flags, Floats, Ints
+from pslpy.arrays import Flags, Floats, Ints, Longs
 from pslpy.data.keys import group_rows
 from pslpy.errors import PSLError, raise_any
 from pslpy.language.model import Mode, Predicate
 from pslpy.language.modes import mode_error, settings_for
+
+_PIECE = 1 << 16  # ranks
 
 
 @dataclass(frozen=True)
@@ -60,25 +62,38 @@ def _share(among: Flags, hits: Flags) -> float:
     return _ratio(np.sum(among & hits), np.sum(among))
 
 
-def _ranked_credit(predicted: Floats, positive: Flags) -> Floats:
-    """The labels by falling prediction, with tied atoms sharing theirs equally."""
-    _, tie, sizes = np.unique(-predicted, return_inverse=True, return_counts=True)
-    return np.repeat(np.bincount(tie, weights=positive) / sizes, sizes)
+def _ranking(predicted: Floats, positive: Flags) -> Iterator[tuple[Longs, Floats]]:
+    """Ranks by falling prediction, and the positives up to each, which tied atoms share equally.
+
+    They come in pieces, each of which starts at the rank where the last one ended.
+    """
+    ranked, hits = -predicted, -predicted[positive]
+    ranked.sort()
+    hits.sort()
+    for start in range(0, len(ranked), _PIECE):
+        levels = np.unique(ranked[start : start + _PIECE])
+        ends, found = (
+            np.r_[np.searchsorted(keys, levels[0]), np.searchsorted(keys, levels, "right")]
+            for keys in (ranked, hits)
+        )
+        ranks = np.arange(start, min(start + _PIECE, len(ranked)) + 1)
+        yield ranks, np.interp(ranks, ends, found)
 
 
 def _auroc(predicted: Floats, positive: Flags) -> float:
     positives = int(positive.sum())
     if positives in (0, positive.size):
         return float(positives > 0)
-    credit = _ranked_credit(predicted, positive)
-    ahead = np.cumsum(credit) - credit / 2
-    return _ratio(np.sum(ahead * (1 - credit)), positives * (positive.size - positives))
+    area = sum(np.trapezoid(found, ranks - found) for ranks, found in _ranking(predicted, positive))
+    return _ratio(area, positives * (positive.size - positives))
 
 
 def _auprc(predicted: Floats, positive: Flags) -> float:
-    credit = _ranked_credit(predicted, positive)
-    precision = np.concatenate([[1.0], np.cumsum(credit) / np.arange(1, credit.size + 1)])
-    return _ratio(np.sum(credit * (precision[:-1] + precision[1:]) / 2), positive.sum())
+    area = sum(
+        np.trapezoid(np.where(ranks, found / np.maximum(ranks, 1), 1), found)
+        for ranks, found in _ranking(predicted, positive)
+    )
+    return _ratio(area, positive.sum())
 
 
 _ERRORS: dict[str, Callable[[Floats], float]] = {
@@ -183,7 +198,11 @@ def _score(scored: Scored, metric: Mode) -> float:
         category = _category_positions(metric, options, len(scored.arguments), scored.one)
         return _categorical_accuracy(scored, eligible, category, metric.name == "class_accuracy")
     paired = eligible & (~np.isnan(scored.truth) | (~scored.observed & options.close_truth))
-    predicted, truth = scored.predicted[paired], np.nan_to_num(scored.truth[paired])
+    predicted, truth = scored.predicted, scored.truth
+    if not paired.all():
+        predicted, truth = predicted[paired], truth[paired]
+    if options.close_truth:
+        truth = np.nan_to_num(truth)
     if not isinstance(options, _Threshold):
         return _ERRORS[metric.name](predicted - truth)
     threshold = options.threshold

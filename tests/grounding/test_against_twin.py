@@ -1,4 +1,4 @@
-"""The SQL grounder against nested loops. PSLPY_SEEDS=FIRST:END runs other seeds."""
+"""The grounder against nested loops. PSLPY_SEEDS=FIRST:END runs other seeds."""
 
 from collections import Counter
 
@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import pslpy
-from pslpy.grounding import planner, shards
+from pslpy.grounding import lookups, planner, shards, sums
 from pslpy.grounding.folding import fold
 from pslpy.grounding.grounder import ground
 from pslpy.grounding.provenance import find_groundings
@@ -91,13 +91,23 @@ def found_again(database, index, within=()):
 
 
 @pytest.mark.parametrize("seed", seeds(120))
-def test_potentials_and_refusals(seed, tmp_path):
+def test_potentials_and_refusals(seed, tmp_path, monkeypatch):
     case = random_case(seed, faulty=True, options=True)
-    if case.refusal:
-        with pytest.raises(pslpy.PSLError, match=r"neither|by zero"):
-            ground(database_of(case, tmp_path))
-    else:
-        assert_same_program(case, ground(database_of(case, tmp_path)))
+    for most_rows in (lookups._MOST_ROWS, -1):  # by look-ups, then by SQL
+        monkeypatch.setattr(lookups, "_MOST_ROWS", most_rows)
+        if case.refusal:
+            with pytest.raises(pslpy.PSLError, match=r"neither|by zero"):
+                ground(database_of(case, tmp_path))
+        else:
+            assert_same_program(case, ground(database_of(case, tmp_path)))
+
+
+@pytest.mark.parametrize("seed", seeds(60))
+def test_sums_in_tiny_batches_and_sifted_tables(seed, tmp_path, monkeypatch):
+    monkeypatch.setattr(sums, "_BATCH", 1 + seed % 3)
+    monkeypatch.setattr(lookups, "_FEW_PROBES", 1000)
+    case = random_case(seed, options=True)
+    assert_same_program(case, ground(database_of(case, tmp_path)))
 
 
 @pytest.mark.parametrize("seed", seeds(30))
@@ -120,6 +130,7 @@ def test_tiny_shards_on_any_threads(seed, tmp_path, monkeypatch):
     monkeypatch.setattr(shards, "_SMALLEST_SHARD", 4)
     monkeypatch.setattr(shards, "_SHARD_CELLS", 60)
     monkeypatch.setattr(shards, "_MOST_SHARDS", 2)
+    monkeypatch.setattr(lookups, "_MOST_ROWS", 1000 if seed % 3 else -1)
     monkeypatch.setattr(planner, "_HUB_SKEW", 0)
     monkeypatch.setattr(planner, "_HUB_GAIN", 0)
     case = random_case(seed, options=True)
