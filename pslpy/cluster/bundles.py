@@ -97,12 +97,15 @@ class Census(NamedTuple):
 
 
 def take_census(shipped: Shipped, *bundles: Bundle) -> Census:
-    database = shipped.database
+    return census_of(shipped.database, bundles)
+
+
+def census_of(database: Database, bundles: Sequence[Bundle]) -> Census:
     rules, count = database.model.rules, database.variable_count
     blocks = [block for bundle in bundles for block in bundle.blocks]
     degrees, ties = np.zeros(count, np.int64), []
     for hard in (False, True):
-        forest = Forest(np.arange(count, dtype=np.int32), np.zeros((count, 2), np.int32))
+        forest = Forest.of(count)
         link.bind((b.variables, forest, degrees) for b in blocks if rules[b.rule].hard == hard)()
         ties.append(forest.ties.compress(forest.parents != np.arange(count), axis=0))
     counts = np.zeros(len(rules), np.int64)

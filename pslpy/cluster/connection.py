@@ -5,7 +5,7 @@ import hashlib
 import os
 import time
 import weakref
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Coroutine, Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError, wait
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -27,7 +27,7 @@ _RETURN_PATIENCE = 60.0  # and for one to come back, once all have left
 _GLANCE = 0.5  # seconds between looks at which workers are alive
 _LARGE_GRAPHS = {"distributed.admin.large-graph-warning-threshold": "1 PB"}
 _FIX = "give the address that `dask scheduler` printed, such as tcp://10.0.0.1:8786"
-_CONNECTED: weakref.WeakKeyDictionary[Resources, "Cluster"] = weakref.WeakKeyDictionary()
+_CONNECTED: dict[int, "Cluster"] = {}  # by the id of a call's resources
 
 
 class StateLost(Exception):
@@ -44,9 +44,10 @@ def connect(resources: Resources) -> "Cluster":
     if not isinstance(given := resources.cluster, Client | Deployment | str) or given == "":
         shown = "empty text" if isinstance(given, str) else f"a {type(given).__name__}"
         raise PSLError(f"the cluster must be a Dask client or an address, not {shown}", fix=_FIX)
-    if (cluster := _CONNECTED.get(resources)) is None:
-        cluster = _CONNECTED[resources] = Cluster(given)
-    return cluster
+    if id(resources) not in _CONNECTED:
+        _CONNECTED[id(resources)] = Cluster(given)
+        weakref.finalize(resources, _CONNECTED.pop, id(resources))
+    return _CONNECTED[id(resources)]
 
 
 def fingerprint() -> str:
@@ -95,20 +96,23 @@ class Cluster:
 
     def gather(self, futures: Sequence[Future], pinned: Collection[str] = ()) -> list:
         """Their results. Raises `StateLost` if one of the `pinned` workers leaves first."""
-        with self.cancelling(futures):
-            self.wait(futures, pinned)
-            return self._fetch(futures, pinned)
 
-    def wait(self, futures: Sequence[Future], pinned: Collection[str] = ()) -> None:
-        with self._failures():
+        async def fetch() -> list:
+            return await self.client.gather(list(futures), asynchronous=True)
+
+        with self.cancelling(futures):
+            return self._watching(fetch, pinned)
+
+    def wait(self, futures: Sequence[Future]) -> None:
+        """Until all are computed. Raises the error of the first that fails."""
+
+        async def finish() -> None:
             for future in futures:
-                while not future.done():
-                    try:
-                        future.exception(timeout=_GLANCE)
-                    except TimeoutError:
-                        self._watch(pinned)
+                await future.exception()
                 if future.status in ("error", "cancelled"):
-                    future.result()
+                    await future
+
+        self._watching(finish, ())
 
     def homes(self, futures: Sequence[Future]) -> list[str]:
         """The worker that holds each, once all are computed."""
@@ -137,24 +141,17 @@ class Cluster:
             with suppress(OSError):
                 self.client.cancel(list(futures))
 
-    def _fetch(self, futures: Sequence[Future], pinned: Collection[str]) -> list:
-        """A worker may die between finishing a task and handing over its result."""
-
-        async def fetch() -> list:
-            return await self.client.gather(list(futures), asynchronous=True)
-
+    def _watching(self, work: Callable[[], Coroutine], pinned: Collection[str]) -> Any:
+        """Dask would wait for ever on a task that no worker is left to run."""
         with self._failures():
-            fetching = asyncio.run_coroutine_threadsafe(fetch(), self.client.loop.asyncio_loop)
+            running = asyncio.run_coroutine_threadsafe(work(), self.client.loop.asyncio_loop)
             try:
-                while not wait([fetching], _GLANCE).done:
-                    self._watch(pinned)
-                return fetching.result()
+                while not wait([running], _GLANCE).done:
+                    if not set(pinned).issubset(self._alive(_RETURN_PATIENCE)):
+                        raise StateLost
+                return running.result()
             finally:
-                fetching.cancel()
-
-    def _watch(self, pinned: Collection[str]) -> None:
-        if not set(pinned).issubset(self._alive(_RETURN_PATIENCE)):
-            raise StateLost
+                running.cancel()
 
     def _alive(self, patience: float) -> list[str]:
         deadline = time.monotonic() + patience

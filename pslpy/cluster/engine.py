@@ -112,9 +112,6 @@ class ClusterEngine:
     def balance(self, step: float) -> bool:
         return any(self.ask("balance", step))
 
-    def soften(self) -> float | None:
-        return max(filter(None, self.ask("soften")), default=None)
-
     def tighten(self) -> None:
         self._tell("tighten")
 

@@ -17,6 +17,10 @@ class Forest(NamedTuple):
     parents: Ints
     ties: IntTable  # (variables, 2): the tie that ended each variable's time as a root
 
+    @staticmethod
+    def of(count: int) -> "Forest":
+        return Forest(np.arange(count, dtype=np.int32), np.zeros((count, 2), np.int32))
+
 
 def _root(parents: Ints, variable: int) -> int:
     while parents[variable] != variable:
@@ -43,37 +47,56 @@ def link(variables: IntTable, forest: Forest, degrees: Longs) -> None:
                     forest.ties[max(one, two), 1] = other
 
 
-def _destination(variables: IntTable, row: int, owners: Ints, degrees: Singles) -> int:
-    """The owner of the row's least connected variable, so that hubs are what is copied.
+@kernel
+def number_sets(parents: Ints) -> None:
+    """Replace each parent by the number of its set. A parent never comes after its child."""
+    count = 0
+    for variable in range(len(parents)):
+        is_root = parents[variable] == variable
+        parents[variable] = count if is_root else parents[np.uint32(parents[variable])]
+        count += is_root
 
-    `degrees` is empty if no row has two owners.
-    """
+
+def _straddles(variables: IntTable, row: int, owners: Ints) -> bool:
+    first, found = owners[np.uint32(variables[row, 0])], False
+    for place in range(1, variables.shape[1]):
+        found |= owners[np.uint32(variables[row, place])] != first
+    return found
+
+
+def _least_connected(variables: IntTable, row: int, degrees: Singles) -> np.uint32:
+    """A row with two owners goes with this variable, so that hubs are what is copied."""
     best = np.uint32(variables[row, 0])
-    if len(degrees):
-        for place in range(1, variables.shape[1]):
-            other = np.uint32(variables[row, place])
-            best = other if degrees[other] < degrees[best] else best
-    return owners[best]
+    for place in range(1, variables.shape[1]):
+        other = np.uint32(variables[row, place])
+        best = other if degrees[other] < degrees[best] else best
+    return best
 
 
 @kernel
 def mark_holders(variables: IntTable, owners: Ints, degrees: Singles, holders: Bits) -> None:
     """Note which parts get rows on variables that they do not own."""
     for row in range(len(variables)):
-        part = _destination(variables, row, owners, degrees)
-        for place in range(variables.shape[1]):
-            variable = np.uint32(variables[row, place])
-            if owners[variable] != part:
-                holders[variable, part >> 6] |= np.int64(1) << (part & 63)
+        if _straddles(variables, row, owners):
+            part = owners[_least_connected(variables, row, degrees)]
+            for place in range(variables.shape[1]):
+                variable = np.uint32(variables[row, place])
+                if owners[variable] != part:
+                    holders[variable, part >> 6] |= np.int64(1) << (part & 63)
 
 
 @kernel
 def sort_rows(
     variables: IntTable, owners: Ints, degrees: Singles, parts: Ints, ends: Longs, order: Ints
 ) -> None:
-    """List the rows in `order` by their part. `ends` starts as zeros, and `parts` is scratch."""
+    """List the rows in `order` by their part. `ends` starts as zeros, and `parts` is scratch.
+
+    `degrees` is empty if no row has two owners.
+    """
     for row in range(len(variables)):
-        parts[row] = _destination(variables, row, owners, degrees)
+        parts[row] = owners[np.uint32(variables[row, 0])]
+        if len(degrees) and _straddles(variables, row, owners):
+            parts[row] = owners[_least_connected(variables, row, degrees)]
         ends[np.uint32(parts[row])] += 1
     start = 0
     for part in range(len(ends)):

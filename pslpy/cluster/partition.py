@@ -6,13 +6,13 @@ first, so that neighbours stay close, and variables that hard rules tie stay tog
 """
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
-from scipy.sparse import csr_array
-from scipy.sparse.csgraph import breadth_first_order, connected_components
 
 from pslpy.arrays import Floats, Ints, IntTable
 from pslpy.cluster.bundles import Census
+from pslpy.cluster.kernels import Forest, link, number_sets
 
 _VARIABLE_WORK = 4  # in entries of rows
 _WORTH_CUTTING = 1_000_000  # entries; a smaller component is solved before a few exchanges are
@@ -43,9 +43,7 @@ def assign(censuses: Sequence[Census], parts: int) -> tuple[Ints, bool]:
         components, inside = units, large[units]
         groups = _hard_groups(hard, work, _UNWIELDY * share)
         starts = [groups[(components == own).argmax()] for own in np.flatnonzero(large)]
-        graph = _graph(groups[ties], int(groups.max()) + 1)
-        graph = graph + graph.T
-        walks = [len(large) + _walk(graph, start) for start in starts]
+        walks = [len(large) + w for w in _walks(groups[ties], int(groups.max()) + 1, starts)]
         units = np.where(inside, len(large) + groups, components)
         line = np.concatenate([*walks, line[~large[line]]])
         work = np.where(inside, np.minimum(work, _HUB * work.mean()), work)
@@ -56,12 +54,11 @@ def assign(censuses: Sequence[Census], parts: int) -> tuple[Ints, bool]:
     return owners[units], bool(large.any())
 
 
-def _graph(ties: IntTable, count: int) -> csr_array:
-    return csr_array((np.ones(len(ties)), (ties[:, 0], ties[:, 1])), (count, count))
-
-
 def _components(ties: IntTable, count: int) -> Ints:
-    return connected_components(_graph(ties, count), directed=False)[1]
+    forest = Forest.of(count)
+    link(ties, forest, np.zeros(count, np.int64))
+    number_sets(forest.parents)
+    return forest.parents
 
 
 def _hard_groups(hard: IntTable, work: Floats, most: float) -> Ints:
@@ -72,7 +69,14 @@ def _hard_groups(hard: IntTable, work: Floats, most: float) -> Ints:
     return groups
 
 
-def _walk(graph: csr_array, start: int) -> Ints:
-    """Breadth first, from a far end of the component."""
-    far = breadth_first_order(graph, start, return_predecessors=False)[-1]
-    return breadth_first_order(graph, far, return_predecessors=False)
+def _walks(ties: IntTable, count: int, starts: Sequence[int]) -> list[Ints]:
+    """The components of `starts`, each breadth first from one of its far ends."""
+    from scipy.sparse import csr_array
+    from scipy.sparse.csgraph import breadth_first_order
+
+    one, other = ties[ties[:, 0] != ties[:, 1]].T
+    graph = csr_array(
+        (np.ones(2 * len(one)), (np.r_[one, other], np.r_[other, one])), (count, count)
+    )
+    walk = partial(breadth_first_order, graph, return_predecessors=False)
+    return [walk(walk(start)[-1]) for start in starts]

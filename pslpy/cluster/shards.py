@@ -15,7 +15,7 @@ from pslpy.cluster.dealing import Layout, Ownership, deal, find_holders, whole_b
 from pslpy.cluster.held import Held
 from pslpy.cluster.partition import assign
 from pslpy.cluster.parts import build_part
-from pslpy.cluster.shipping import NamesNeeded, Shipped, publish
+from pslpy.cluster.shipping import NamesNeeded, publish, ship
 from pslpy.data.keys import group_rows
 from pslpy.grounding.database import Database
 from pslpy.grounding.grounder import run_jobs
@@ -74,26 +74,18 @@ class ShardedProgram(GroundProgram):
         return self.used
 
 
-def ground_shards(
-    database: Database, progress: Progress = quiet, *, skip: Collection[int] = ()
-) -> ShardedProgram:
-    """As `grounder.ground`, on the cluster of the database's resources."""
-    cluster = connect(database.store.resources)
+def ground_bundles(
+    cluster: Cluster, database: Database, only: Sequence[int], progress: Progress
+) -> tuple[Future, list[Future]]:
+    """The shipped database, whose cancelling cancels all else, and each batch's finished bundle."""
     workers = cluster.workers()
-    only = [index for index in range(len(database.model.rules)) if index not in skip]
     batches = batches_of(database, only, len(workers))  # first: its statistics are shipped too
-    root = publish(cluster, Shipped(database))
+    root = ship(cluster, database)
     with cluster.cancelling([root]):
+        homes = [workers[at * len(workers) // len(batches)] for at in range(len(batches))]
         bundles = [
-            cluster.submit(
-                ground_batch,
-                root,
-                only,
-                len(workers),
-                at,
-                near=workers[at * len(workers) // len(batches)],
-            )
-            for at in range(len(batches))
+            cluster.submit(ground_batch, root, only, len(workers), at, near=home)
+            for at, home in enumerate(homes)
         ]
         for at, (bundle, jobs) in enumerate(zip(bundles, batches, strict=True)):
             progress("grounding", at / len(bundles), "")
@@ -102,7 +94,17 @@ def ground_shards(
             except NamesNeeded:
                 run_jobs(database, jobs, lambda part: None, None)  # fails alike, with the names
                 raise
-        del bundle
+    return root, bundles
+
+
+def ground_shards(
+    database: Database, progress: Progress = quiet, *, skip: Collection[int] = ()
+) -> ShardedProgram:
+    """As `grounder.ground`, on the cluster of the database's resources."""
+    cluster = connect(database.store.resources)
+    only = [index for index in range(len(database.model.rules)) if index not in skip]
+    root, bundles = ground_bundles(cluster, database, only, progress)
+    with cluster.cancelling([root]):
         progress("grounding", 1.0, "dividing it among the workers")
         homes, workers = cluster.homes(bundles), cluster.workers()
         censuses = _on_each(cluster, workers, bundles, homes, take_census, root)
