@@ -15,7 +15,7 @@ from pslpy.data.frames import ArrowTable, row_place
 from pslpy.data.objects import column_scan
 from pslpy.data.staging import unreadable
 from pslpy.data.store import Store, connect, literal
-from pslpy.data.tables import VALUE_HEADINGS, Scan, Shape, Table, identifier
+from pslpy.data.tables import VALUE_HEADINGS, Coded, Scan, Shape, Table, identifier
 from pslpy.data.urls import file_of, parse_url
 from pslpy.errors import PSLError
 
@@ -105,7 +105,7 @@ def starts_with_row_numbers(
 
 class DuckDBTable(_Stored):
     @contextmanager
-    def open(self, shape: Shape, store: Store) -> Iterator[Scan]:
+    def open(self, shape: Shape, store: Store) -> Iterator[Scan | Coded]:
         with (
             _duckdb(self.path) as database,
             ArrowTable(database.sql(self.query), self.name).open(shape, store) as scan,

@@ -9,10 +9,10 @@ from typing import Any, cast
 
 import numpy as np
 
-from pslpy.arrays import Longs
+from pslpy.arrays import Longs, compact
 from pslpy.data.dataset import Dataset, Listing, Rows
 from pslpy.data.files import ParquetFile, TextFile
-from pslpy.data.keys import find_rows, row_keys
+from pslpy.data.keys import find_rows, row_keys, sort_keys
 from pslpy.data.overlap import warn_of_lone_start, warn_of_strangers, warn_of_stray_spaces
 from pslpy.data.staging import Staged, encode, stage
 from pslpy.data.store import Store
@@ -56,14 +56,13 @@ def load(
             parts.setdefault(slot, []).append(outcome)
     all_parts = [part for group in parts.values() for part in group]
 
-    def finished(slot: Slot) -> tuple[Rows, list[PSLError]]:
-        rows, found = _merge(store, parts[slot], shapes[slot], inputs.java)
-        shelve = store.room.shelve
-        return replace(rows, arguments=shelve(rows.arguments), values=shelve(rows.values)), found
-
     longest = max((part.values.size for part in all_parts), default=0)
-    merged = store.map(finished, parts, _BYTES_A_ROW * longest)
-    tables = {slot: rows for slot, (rows, _) in zip(parts, merged, strict=True)}
+    merged = store.map(
+        lambda slot: _merge(store, parts[slot], shapes[slot], inputs.java),
+        parts,
+        _BYTES_A_ROW * longest,
+    )
+    tables = {slot: _shelved(store, rows) for slot, (rows, _) in zip(parts, merged, strict=True)}
     faults += [fault for _, found in merged for fault in found]
     faults += _outside_domains(store, model, tables, shapes)
     listings = {
@@ -143,8 +142,7 @@ def _merge(
     keys = row_keys(codes)[0]
     if (keys[1:] > keys[:-1]).all():
         return rows, []
-    order = np.argsort(keys)
-    keys, faults = keys[order], []
+    (order, keys), faults = sort_keys(keys), []
     if (repeated := keys[1:] == keys[:-1]).any():
         first = np.minimum.reduceat(order, np.flatnonzero(np.r_[True, ~repeated]))
         original = np.empty_like(order)
@@ -156,6 +154,11 @@ def _merge(
         ]
         order = first
     return _reordered(rows, order), faults
+
+
+def _shelved(store: Store, rows: Rows) -> Rows:
+    arguments, values = store.room.shelve(rows.arguments), store.room.shelve(compact(rows.values))
+    return replace(rows, arguments=arguments, values=values)
 
 
 def _reordered(rows: Rows, order: Longs) -> Rows:

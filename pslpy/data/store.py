@@ -16,6 +16,7 @@ import duckdb
 import numpy as np
 
 from pslpy.arrays import Ints, Texts
+from pslpy.data.digits import own_code
 from pslpy.data.urls import file_of, parse_url
 from pslpy.errors import PSLError
 from pslpy.resources import Resources
@@ -43,6 +44,7 @@ _SETTINGS: dict[str, Any] = {
     "python_enable_replacements": False,
     "temp_directory": "",
 }
+_FEW_CONSTANTS = 50_000
 _ENGINE_SHARE = 0.25  # of the memory; DuckDB writes what it needs beyond that to disk
 _JOB_BYTES = 400e6  # of the memory, for each job that runs at once
 
@@ -106,17 +108,31 @@ class Store:
         self.resources = resources or Resources()
         self.threads, self.room = self.resources.threads, self.resources.room
         self.file, self.server = _places(self.resources.store)
-        self._spill = self._spill_folder()
-        self._database = connect(
-            # The grounder orders its own joins, from statistics that DuckDB does not keep.
-            disabled_optimizers="join_order,build_side_probe_side",
-            memory_limit=f"{min(_ENGINE_SHARE * self.resources.memory, 1e15):.0f}B",
-            temp_directory=self._spill,
-        )
-        self._database.execute("CREATE TABLE constants (code INTEGER, text VARCHAR)")
-        self._lock = threading.RLock()
+        self._database: duckdb.DuckDBPyConnection | None = None
+        self._spill = ""
+        self._early: dict[str, int] = {}  # the constants, until there is a database to hold them
+        self._lock, self._connecting = threading.RLock(), threading.Lock()
         self._cancels: list[Callable[[], None]] = [self.server.cancel] if self.server else []
         self.sources: set[Path] = set()  # the files and folders that were read into it
+
+    def _connected(self) -> duckdb.DuckDBPyConnection:
+        """Connecting takes longer than all the rest of a tiny run, which may never need to."""
+        with self._connecting:
+            if self._database is None:
+                self._spill = self._spill_folder()
+                database = connect(
+                    # The grounder orders its own joins, from statistics that DuckDB does not keep.
+                    disabled_optimizers="join_order,build_side_probe_side",
+                    memory_limit=f"{min(_ENGINE_SHARE * self.resources.memory, 1e15):.0f}B",
+                    temp_directory=self._spill,
+                )
+                database.execute("CREATE TABLE constants (code INTEGER, text VARCHAR)")
+                if self._early:
+                    cells, parameters = unnest_texts(list(self._early))
+                    codes = f"unnest(range(-1, {-1 - len(self._early)}, -1))"
+                    database.execute(f"INSERT INTO constants SELECT {codes}, {cells}", parameters)
+                self._database = database
+            return self._database
 
     def _spill_folder(self) -> str:
         try:
@@ -142,7 +158,7 @@ class Store:
     @contextmanager
     def cursor(self, tables: Mapping[str, Any] = {}) -> Iterator[duckdb.DuckDBPyConnection]:
         """A private connection that sees `tables` (dicts of arrays, or frames) without a copy."""
-        with self._database.cursor() as cursor:
+        with self._connected().cursor() as cursor:
             cursor.execute("SET enable_progress_bar = false")
             for name, table in tables.items():
                 cursor.register(name, table)
@@ -201,6 +217,9 @@ class Store:
         if not len(texts):
             return np.empty(0, np.int32)
         cells, parameters = unnest_texts(texts)
+        with self._connecting:
+            if self._database is None and len(texts) + len(self._early) <= _FEW_CONSTANTS:
+                return self._encode_early(texts)
         table = scratch_name()
         own = OWN_CODE.format("text")
         with self.cursor() as cursor:
@@ -213,6 +232,13 @@ class Store:
             finally:
                 cursor.execute(f"DROP TABLE {table}")
         return codes
+
+    def _encode_early(self, texts: Sequence[str]) -> Ints:
+        """The codes that `fill` would give."""
+        early, own = self._early, {text: own_code(text) for text in set(texts)}
+        for text in sorted((text for text, code in own.items() if code < 0), reverse=True):
+            own[text] = early.setdefault(text, -1 - len(early))
+        return np.array([own[text] for text in texts], np.int32)
 
     def fill(self, codes: Ints, query: str) -> None:
         """Set codes[position] for each (position, text) of `query`; no text is its own code.
@@ -234,6 +260,10 @@ class Store:
     def decode(self, codes: Ints) -> Texts:
         """The constants with these codes, in the same shape."""
         distinct, position = np.unique(codes, return_inverse=True)
+        if self._database is None:
+            early = list(self._early)
+            texts = [str(code) if code >= 0 else early[-1 - code] for code in distinct.tolist()]
+            return np.array(texts, object)[position].reshape(codes.shape)
         found = self.fetch(
             "SELECT coalesce(text, code::VARCHAR) AS text"
             " FROM given LEFT JOIN constants USING (code) ORDER BY code",

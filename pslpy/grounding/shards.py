@@ -13,6 +13,7 @@ import numpy as np
 
 from pslpy.arrays import Ints
 from pslpy.data.store import Store
+from pslpy.grounding.lookups import look_up
 from pslpy.grounding.narrowing import narrowed
 from pslpy.grounding.planner import Plan, plan_parts
 from pslpy.grounding.remote import fetch_remotely
@@ -23,6 +24,7 @@ _SMALLEST_SHARD = 200_000  # rows of output
 _MOST_SHARDS = 4096
 _SHARD_CELLS = 12_000_000  # a shard that returns more numbers than this is split and run again
 _SPLIT = 8
+_SMALL_COST = 3_500_000  # as the planner counts; about here, DuckDB overtakes look-ups
 
 
 class Matches(NamedTuple):
@@ -35,11 +37,15 @@ class Matches(NamedTuple):
 @dataclass(frozen=True)
 class Shard:
     join: Join
-    sql: str
+    small: bool  # whether the whole join takes less time than a query for it would
     order: tuple[int, ...]
     most_rows: int
     ranges: tuple[range, ...]  # of the rows of each relation
     share: float = 1.0
+
+    @property
+    def sql(self) -> str:
+        return join_sql(self.join, self.order, self.most_rows + 1)
 
     def split(self, pieces: int) -> list["Shard"]:
         position = next((at for at in self.order if len(self.ranges[at]) > 1), self.order[0])
@@ -59,6 +65,16 @@ class Shard:
             Relation(Table(t.arguments[:, r.start : r.stop], t.ids[r.start : r.stop]), slots)
             for (t, slots), r in zip(self.join.relations, self.ranges, strict=True)
         ]
+        if self.small:
+            first, last = len(self.order), len(self.order) + len(self.join.optional)
+            part = replace(
+                self.join,
+                required=tuple(own[:first]),
+                optional=tuple(own[first:last]),
+                forbidden=tuple(own[last:]),
+            )
+            if columns := look_up(part, self.order):
+                return columns
         tables = {
             table_name(at): table_columns(table)
             for at, table in enumerate(narrowed(own, self.order))
@@ -97,8 +113,8 @@ def shards_of(join: Join) -> list[Shard]:
 def _planned_shards(join: Join, plan: Plan, share: float) -> list[Shard]:
     most_rows = max(1, _SHARD_CELLS // (2 + len(join.variables) + len(join.ids)))
     ranges = tuple(range(len(relation.table)) for relation in join.relations)
-    sql = join_sql(join, plan.order, most_rows + 1)
-    whole = Shard(join, sql, plan.order, most_rows, ranges, share)
+    small = max(plan.cost, sum(map(len, ranges))) < _SMALL_COST
+    whole = Shard(join, small, plan.order, most_rows, ranges, share)
     # Every shard builds its own hash tables, so it should have several times their work to do.
     built = sum(map(len, ranges)) - len(ranges[plan.order[0]])
     size = min(max(_SMALLEST_SHARD, 4 * built), most_rows / 2)

@@ -5,15 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-import sqlalchemy as sa
-from sqlalchemy.dialects.postgresql.base import PGDialect
-
 from pslpy.arrays import Ints
 from pslpy.grounding.tables import Relation, Slot, Table
 
 ABSENT = -1
 _OPERATORS = {"==": operator.eq, "!=": operator.ne, "<": operator.lt, ">=": operator.ge}
-_DIALECT = PGDialect()
 
 
 class Check(NamedTuple):
@@ -77,6 +73,9 @@ def table_columns(table: Table) -> dict[str, Ints]:
 
 def join_sql(join: Join, order: Sequence[int], limit: int) -> str:
     """A query over tables t0, t1, ... with columns a0, a1, ... and id, joined in `order`."""
+    import sqlalchemy as sa  # a third of the start-up, which small joins do without
+    from sqlalchemy.dialects.postgresql.base import PGDialect
+
     bound: dict[str, Any] = {}
 
     def value(slot: Slot) -> Any:
@@ -110,8 +109,10 @@ def join_sql(join: Join, order: Sequence[int], limit: int) -> str:
     outputs = [value(name) for name in join.variables] + [ids[at] for at in join.ids]
     labelled = [output.label(f"c{at}") for at, output in enumerate(outputs or [_number(0)])]
     query = sa.select(*labelled).select_from(source).where(*where).limit(_number(limit))
-    return str(query.compile(dialect=_DIALECT))
+    return str(query.compile(dialect=PGDialect()))
 
 
 def _number(number: int) -> Any:
-    return sa.literal_column(f"({int(number)})")
+    from sqlalchemy import literal_column
+
+    return literal_column(f"({int(number)})")
