@@ -16,8 +16,8 @@ _FEW_ROWS = 3000
 
 
 def is_small(rows: int, store: Store) -> bool:
-    """A persistent store keeps what passes through SQL."""
-    return 0 < rows <= _FEW_ROWS and not store.file
+    """A store that the user names does all its work in SQL, and may keep it."""
+    return 0 < rows <= _FEW_ROWS and not store.resources.store
 
 
 def numeric_table(

@@ -7,7 +7,7 @@ import numpy as np
 
 from pslpy.arrays import Flags, Floats, Ints, Longs
 from pslpy.data.keys import distinct_rows, group_rows, runs
-from pslpy.grounding.conditions import TooMany, fetch_all, matches, satisfying
+from pslpy.grounding.conditions import TooMany, matches, satisfying
 from pslpy.grounding.counting import count_kept
 from pslpy.grounding.database import Database
 from pslpy.grounding.folding import Groundings, is_variable
@@ -55,11 +55,6 @@ def heads_join(database: Database, rule: Rule, within: Sequence[Relation] = ()) 
         variables=rule.variables,
         ids=tuple(range(len(plain))),
     )
-
-
-def ground_sum(database: Database, rule: Rule, *, totals: bool) -> Groundings:
-    heads = fetch_all(database, heads_join(database, rule), rule.span)
-    return _with_summands(database, rule, heads, totals, False, inf)
 
 
 def sum_groundings(

@@ -10,15 +10,16 @@ import runpy
 import tempfile
 from pathlib import Path
 
-import duckdb
-
 from tests.bench import shapes
 from tests.bench.against_java import typical
+from tests.bench.apart import apart
 from tests.bench.harness import SHARED, java, print_table
 
 
 def score(config, out):
     """The objective and the worst violation, by the referee's SQL and the shape's own."""
+    import duckdb
+
     referee = runpy.run_path(SHARED / "tools" / "referee.py")
     own = json.loads(config.with_name("distances.json").read_text())
     # The rules are written in a sound order. A poor one must fail, and not fill the disk.
@@ -42,11 +43,11 @@ def score(config, out):
 
 
 def compare(name, seed, folder):
-    config = shapes.write(name, folder, seed=seed)
+    config = apart(shapes.write, name, folder, seed=seed)
     theirs = java(config, folder / "java")
     ours = typical("infer", config, "-o", folder / "ours", "--json")
     objectives, violations = zip(
-        *(score(config, folder / s) for s in ("java", "ours")), strict=True
+        *(apart(score, config, folder / s) for s in ("java", "ours")), strict=True
     )
     return {
         "workload": name,

@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 WORDS = [
     "Café",
@@ -317,6 +316,8 @@ SHAPES = {
 
 def write(name, folder, *, size=None, seed=0):
     """Write a shape's data, its config, and the SQL for its sums. Returns the config's path."""
+    import pandas as pd
+
     rules, tables = SHAPES[name](np.random.default_rng(seed), *[size] * bool(size))
     folder.mkdir(parents=True, exist_ok=True)
     predicates = {predicate: {} for predicate in tables}
