@@ -15,7 +15,15 @@ def postgres_server():
         yield database
 
 
-@pytest.fixture
-def postgres(postgres_server):
-    """An empty database."""
+@pytest.fixture(scope="session")
+def _second_database(postgres_server):
     return postgres_server.another()
+
+
+@pytest.fixture
+def postgres(_second_database):
+    """An empty database."""
+    query = "SELECT oid::regnamespace::text FROM pg_namespace WHERE nspname !~ '^(pg_|inform)'"
+    schemas = ", ".join(name for (name,) in _second_database.run(query))
+    _second_database.run(f"DROP SCHEMA {schemas} CASCADE; CREATE SCHEMA public")
+    return _second_database

@@ -3,9 +3,11 @@
 import os
 import secrets
 import shutil
+import signal
 import socket
 import subprocess
 import tempfile
+import time
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -56,20 +58,22 @@ def free_port():
 def running_server():
     owner = {"user": "postgres"} if os.getuid() == 0 else {}  # the server refuses to run as root
     with tempfile.TemporaryDirectory(prefix="postgres-") as home:
-
-        def call(program, *arguments):
-            command = [programs() / program, "-D", "data", *arguments]
-            subprocess.run(command, cwd=home, check=True, stdout=subprocess.DEVNULL, **owner)
-
         database = Database(free_port(), secrets.token_hex(8))
         Path(home, "password").write_text(database.password)
         for path in (home, Path(home, "password")) if owner else ():
             shutil.chown(path, **owner)
         access = "--username=postgres", "--auth=scram-sha-256", "--pwfile=password"
-        call("initdb", *access, "--encoding=UTF8", "--no-locale", "--no-sync")
-        options = f"-h 127.0.0.1 -p {database.port} -k '' -c fsync=off"
-        call("pg_ctl", "start", "--wait", "--log=log", "-o", options)
-        try:
-            yield database
-        finally:
-            call("pg_ctl", "stop", "--mode=immediate")
+        plain = "--encoding=UTF8", "--no-locale", "--no-sync"
+        how = {"cwd": home, "stdout": subprocess.DEVNULL, **owner}
+        subprocess.run([programs() / "initdb", "data", *access, *plain], check=True, **how)
+        address = "-h", "127.0.0.1", "-p", str(database.port), "-k", ""
+        command = [programs() / "postgres", "-D", "data", *address, "-c", "fsync=off"]
+        log = Path(home, "log")
+        with log.open("w") as errors, subprocess.Popen(command, stderr=errors, **how) as server:
+            try:
+                while "ready to accept connections" not in log.read_text():
+                    assert server.poll() is None, log.read_text()
+                    time.sleep(0.02)
+                yield database
+            finally:
+                server.send_signal(signal.SIGQUIT)
