@@ -139,11 +139,11 @@ class DealtProgram(TabledProgram):
     used: Flags
 
     @property
-    def counts(self) -> list[int]:  # type: ignore[override]
+    def counts(self) -> list[int]:
         return self.sizes
 
     @property
-    def mentioned(self) -> Flags:  # type: ignore[override]
+    def mentioned(self) -> Flags:
         return self.used
 
 

@@ -341,10 +341,10 @@ def _ground_rule(
     violable = can_be_violated(rule, np.zeros((1, 1)), distances)
     kept = np.flatnonzero(violable & ~np.logical_and.reduce(known))
     keys, row_keys = group_rows(keys.take(kept, axis=1))
-    table, groups = empty_table(database, rule, axes, keys), groups.take(kept, axis=1)
+    empty, groups = empty_table(database, rule, axes, keys), groups.take(kept, axis=1)
     Allowance(database.store.resources).spend(rule.span, _BYTES_AN_ENTRY * groups.size)
     penalties = distances[kept] ** (1 + rule.squared)
-    return replace(table, row_keys=row_keys, row_groups=groups, penalties=penalties)
+    return replace(empty, row_keys=row_keys, row_groups=groups, penalties=penalties)
 
 
 def _allowed(database: Database, rule: Rule, axes: tuple[Axis, ...]) -> Flags:

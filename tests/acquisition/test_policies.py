@@ -106,10 +106,12 @@ def test_a_learned_policy_shuns_a_useless_test_and_is_saved(plain, statement, tm
     assert result.metrics["Has"]["accuracy"] > level + 0.02
     again = pslpy.load(tmp_path / "m.psl").infer(wards(2), threads=1)
     pd.testing.assert_frame_equal(again.purchases, result.purchases)
-    saved = (tmp_path / "m.psl").read_text().replace(statement, "one_step(tradeoff=7)")
-    (tmp_path / "m.psl").write_text(saved)
-    with pytest.raises(pslpy.PSLError, match="learned for another `acquire` statement"):
-        pslpy.load(tmp_path / "m.psl").infer(wards(2))
+    saved = (tmp_path / "m.psl").read_text()
+    edits = [(statement, "one_step(tradeoff=7)"), ("cost 4", "cost 5")]
+    for old, new in edits[: 1 + statement.startswith("one_step")]:
+        (tmp_path / "m.psl").write_text(saved.replace(old, new))
+        with pytest.raises(pslpy.PSLError, match="learned for another `acquire` statement"):
+            pslpy.load(tmp_path / "m.psl").infer(wards(2))
 
 
 @pytest.mark.parametrize(("rule", "copies"), [("", 2), ("1: On(+I) <= 3", 1)])

@@ -1,8 +1,8 @@
 """Accuracy against cost, and wall time: `python -m tests.bench.budgets [TASK ...] [time] [word]`.
 
 The tasks are `letters`, `parsing` and `papers`. Learned models and curves are kept in
-tests/bench/out/budgets; remove it to measure afresh. `time` learns the letters model again, and
-compares inference under a budget with inference on all features.
+tests/bench/out/budgets; remove it to measure afresh. `time`, which runs only if it is named,
+learns the letters model again, and compares inference under a budget with that on all features.
 """
 
 import re
@@ -127,13 +127,19 @@ def plot(task, runs, names):
 
 def wall_time():
     """Every call is whole: loading, grounding, computing HOG, the policy, and each search."""
-    training, test, cached = tables("letters", 0)
-    real, began = {"Hog": data.hog_provider()}, time.perf_counter()
+    training, test, real = (
+        handwriting(range(3)),
+        handwriting(TEST_FOLDS),
+        {"Hog": data.hog_provider()},
+    )
+    pslpy.load(ROOT / "models/tags/tags.psl").learn(method="dcd(rounds=1)")  # loads the kernels
+    began = time.perf_counter()
     model = pslpy.load(ROOT / "models/letters/letters.psl").learn(
         training, providers=real, threads=1
     )
-    print(f"learning: {time.perf_counter() - began:.0f} s, of which {model.learning.seconds}\n")
-    model.infer(handwriting([0]), providers=cached, threads=1)  # loads the kernels
+    phases = {"whole call": time.perf_counter() - began, **model.learning.seconds}
+    names = {"load": "loading and HOG", "learn": "weights", "folds": "held-out weights"}
+    print_table([{names.get(phase, phase): f"{own:.1f} s" for phase, own in phases.items()}])
     seconds, results = {}, {}
     for budget in (1, 0, *TIMED_BUDGETS) * 3:
         began = time.perf_counter()
@@ -173,7 +179,7 @@ def repaired_word():
 
 def main(names):
     KEPT.mkdir(parents=True, exist_ok=True)
-    for name in names or [*SEEDS, "word", "time"]:
+    for name in names or [*SEEDS, "word"]:
         compare(name) if name in SEEDS else {"time": wall_time, "word": repaired_word}[name]()
 
 

@@ -1,7 +1,7 @@
-"""How fast search and DCD are. It also draws the plots of docs/search-results.md.
+"""How fast search and DCD are: `python -m tests.bench.search_speed [PART]`.
 
-Name any of the stages `commands`, `peer`, `alphas`, `amortized` and `learning` to run only those.
-`alphas` and `amortized` use the models that `commands` has learned.
+The parts are `commands` (the default), `peer`, `amortized`, `learning` and `alphas`. `amortized` and
+`alphas` also draw their plots, and use the models that `commands` has learned.
 """
 
 import json
@@ -25,10 +25,12 @@ TASKS = {  # the bundled model, and its training and test data
 }
 ALPHAS, RESTARTS, SEEDS = (0, 0.3, 0.5, 0.7, 0.9, 1), (1, 2, 3, 5, 10, 20, 50, 100), range(3)
 BLUE, ORANGE, GREY = "#2a6fbb", "#d9730d", "#8a8a8a"
+PUBLISHED = {"HW-Large": ("44 min", "4.8 s"), "Bibtex": ("32 min", "20.9 s")}  # Java, elsewhere
 
 
 def commands():
     rows = []
+    sets.model("tags").learn(ROOT / "models/tags/data", method="dcd(rounds=1)")  # may compile
     for task, (name, load) in TASKS.items():
         train, test = (
             sets.write_folder(data, HOME / task / part)
@@ -45,7 +47,9 @@ def commands():
             {
                 "task": task,
                 "`pslpy learn`": f"{learn['wall_s']:.1f} s, {learn['peak_mb']:,} MB",
-                "search": f"{summary['seconds']['solve']:.2f} s",
+                "published learning": PUBLISHED.get(task, ("", ""))[0],
+                "search alone": f"{summary['seconds']['solve']:.2f} s",
+                "published search": PUBLISHED.get(task, ("", ""))[1],
                 "`pslpy infer`": f"{infer['wall_s']:.1f} s",
                 "first metric": f"{100 * next(iter(metrics.values())):.2f}",
             }
@@ -66,19 +70,19 @@ def peer():
 
     def crfsuite(train, test):
         trainer, tagger, path = pycrfsuite.Trainer(verbose=False), pycrfsuite.Tagger(), HOME / "crf"
-        train, began = words(train), time.process_time()
+        train, began = words(train), time.perf_counter()
         for word in train:
             trainer.append(*word)
         trainer.train(str(path))
-        seconds = time.process_time() - began
+        seconds = time.perf_counter() - began
         tagger.open(str(path))
         right = [np.array(tagger.tag(x)) == np.array(y) for x, y in words(test)]
         return seconds, np.concatenate(right).mean()
 
-    def ours(train, test, threads=1, clock=time.process_time):
-        train, began = sets.handwriting(train), clock()
+    def ours(train, test, threads=1):
+        train, began = sets.handwriting(train), time.perf_counter()
         learned = sets.first_order().learn(train, output=HOME / "chain.psl", threads=threads)
-        seconds = clock() - began
+        seconds = time.perf_counter() - began
         return seconds, learned.infer(sets.handwriting(test)).metrics["Letter"]["accuracy"]
 
     HOME.mkdir(parents=True, exist_ok=True)
@@ -86,20 +90,30 @@ def peer():
     learners = {
         "CRFsuite, default trainer": crfsuite,
         "pslpy, one thread": ours,
-        "pslpy, two threads, by the clock": partial(ours, threads=THREADS, clock=time.perf_counter),
+        "pslpy, two threads": partial(ours, threads=THREADS),
     }
+    ours([0], [1])  # loads the kernels
+    means = []
     for name, run in learners.items():
         runs = [run(set(range(10)) - {fold}, [fold]) for fold in sets.TEST_FOLDS]
         seconds, accuracies = np.array(runs).T
         each = ", ".join(f"{100 * accuracy:.2f}" for accuracy in accuracies)
-        took = f"{seconds.mean():.1f} s"
+        means.append(seconds.mean())
         rows.append(
-            {"": name, "learning": took, "accuracy": sets.spread(accuracies), "by fold": each}
+            {
+                "learner": name,
+                "learning": f"{means[-1]:.1f} s",
+                "speed-up": f"{means[0] / means[-1]:.1f}×",
+                "accuracy": sets.spread(accuracies),
+                "by fold": each,
+            }
         )
     print_table(rows)
 
 
 def program(task):
+    if not (HOME / task / "learned.psl").exists():
+        raise SystemExit("run the part `commands` first")
     return pslpy.load(HOME / task / "learned.psl").ground(HOME / task / "test", threads=1)
 
 
@@ -212,5 +226,5 @@ def learning():
 
 
 if __name__ == "__main__":
-    for stage in sys.argv[1:] or ("commands", "peer", "alphas", "amortized", "learning"):
+    for stage in sys.argv[1:] or ["commands"]:
         globals()[stage]()

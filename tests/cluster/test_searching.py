@@ -111,7 +111,7 @@ def test_the_client_buys_what_it_would_alone(kind, cluster):
     assert there.objective == pytest.approx(here.objective, rel=1e-3)
     assert set(there.purchases.part) == set(here.purchases.part)
     for name, lab in labs.items():
-        assert lab.asked == Counter(there.purchases.query("predicate == @name").part)
+        assert lab.asked == Counter(there.purchases.part[there.purchases.predicate == name])
     assert there.rules.penalty.sum() == pytest.approx(there.objective, rel=1e-6)
 
 

@@ -4,6 +4,7 @@ A cut asks that the truth of one example outscore one other answer by that answe
 weights . d >= loss - slack, where d is the difference of their features.
 """
 
+from operator import getitem
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,8 @@ import numpy as np
 from pslpy.arrays import Flags, Floats, Ints, Longs, Singles
 from pslpy.learning.structured.violations import Differences
 from pslpy.native.kernel import kernel
+
+_CACHE_LINE, _FETCHED = 16, 16  # entries, and cuts
 
 
 class Cuts(NamedTuple):
@@ -43,7 +46,7 @@ def in_use(cuts: Cuts) -> Cuts:
     """Without the room to spare."""
     count, entries = cuts.used[0], cuts.firsts[cuts.used[0]]
     sizes = 1, count + 1, entries, entries, count, count, count, count
-    return Cuts._make(array[:size] for array, size in zip(cuts, sizes, strict=True))
+    return Cuts._make(map(getitem, cuts, map(slice, sizes)))
 
 
 def enlarged(cuts: Cuts, more_cuts: int, more_entries: int) -> Cuts:
@@ -100,10 +103,23 @@ def step(cuts: Cuts, dual: Dual, cut: int, retract: bool) -> float:
     return abs(slope)
 
 
+def fetch(cuts: Cuts, order: Longs) -> float:
+    """Read each cache line of these cuts, so that the waits for memory overlap. At most 0."""
+    seen = 0
+    for cut in order:
+        entry, end = np.uint64(cuts.firsts[cut]), np.uint64(cuts.firsts[cut + 1])
+        while entry < end:
+            seen += cuts.places[entry] + np.int32(cuts.values[entry])
+            entry += np.uint64(_CACHE_LINE)
+    return min(seen, 0)
+
+
 @kernel
 def sweep(cuts: Cuts, dual: Dual, order: Longs, retract: bool) -> float:
     steepest = 0.0
-    for cut in order:
+    for at, cut in enumerate(order):
+        if at % _FETCHED == 0:  # its result is used only so that the compiler keeps the reads
+            steepest = max(steepest, fetch(cuts, order[at : at + _FETCHED]))
         steepest = max(steepest, step(cuts, dual, cut, retract))
     return steepest
 

@@ -1,5 +1,6 @@
 """Loss-augmented search: each example's most violating answer, as features that it differs by."""
 
+from operator import getitem
 from typing import NamedTuple
 
 import numpy as np
@@ -59,7 +60,7 @@ def _differences(
         own = Differences(examples, *by_example, np.empty(room, np.int32), np.empty(room))
         done = subtract(searcher.graph, truth, found, costs, searcher.features, own)
         sizes = done, done, done + 1, own.firsts[done], own.firsts[done]
-        parts.append(Differences._make(a[:size] for a, size in zip(own, sizes, strict=True)))
+        parts.append(Differences._make(map(getitem, own, map(slice, sizes))))
         examples, room = examples[done:], max(2 * room, searcher.features.used[0])
     return parts
 
