@@ -7,14 +7,14 @@ import time
 import weakref
 from collections.abc import Callable, Collection, Coroutine, Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError, wait
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import dask
 from dask.highlevelgraph import HighLevelGraph, MaterializedLayer
 from distributed import Client, Future, KilledWorker
-from distributed.client import ClosedClientError
+from distributed.client import ClosedClientError, futures_of
 from distributed.deploy import Cluster as Deployment
 
 from pslpy.data.urls import parse_url
@@ -58,8 +58,10 @@ def fingerprint() -> str:
 
 class Cluster:
     def __init__(self, given: Any) -> None:
-        self.client = given if isinstance(given, Client) else _own_client(given)
+        self.client: Any = given if isinstance(given, Client) else _own_client(given)
         self._checked: set[str] = set()
+        # For each future, the keys of the tasks without inputs that it is computed from.
+        self._origins: weakref.WeakKeyDictionary[Future, set] = weakref.WeakKeyDictionary()
         self._fingerprint = fingerprint()
         if self.client is not given:
             weakref.finalize(self, self.client.close)
@@ -83,21 +85,27 @@ class Cluster:
         """A pure task, which Dask runs again if its result is lost."""
         place: Any = {"workers": [near], "allow_other_workers": True} if near else {}
         with self._failures(), dask.config.set(_LARGE_GRAPHS):
-            return self.client.submit(function, *arguments, pure=False, **place)
+            future = self.client.submit(function, *arguments, pure=False, **place)
+        self._origins[future] = self._origins_of(futures_of(arguments)) or {future.key}
+        return future
 
     def submit_pinned(
-        self, tasks: Mapping[Any, Any], places: Mapping[Any, str], wanted: list
+        self, tasks: dict, places: Mapping[Any, str], wanted: list, inputs: Sequence[Future]
     ) -> list[Future]:
         """A graph whose tasks run where `places` says, or not at all."""
         workers = {key: [address] for key, address in places.items()}
         layer, name = MaterializedLayer(tasks, {"workers": workers.get}), fresh_name("graph")
+        graph = HighLevelGraph({name: layer}, {name: set()})
         with self._failures(), dask.config.set(_LARGE_GRAPHS):
-            return self.client.get(HighLevelGraph({name: layer}, {name: set()}), wanted, sync=False)
+            futures = self.client.get(graph, wanted, sync=False)
+        self._origins.update(dict.fromkeys(futures, self._origins_of(inputs)))
+        return futures
 
     def gather(self, futures: Sequence[Future], pinned: Collection[str] = ()) -> list:
         """Their results. Raises `StateLost` if one of the `pinned` workers leaves first."""
 
         async def fetch() -> list:
+            await _finished(futures)
             return await self.client.gather(list(futures), asynchronous=True)
 
         with self.cancelling(futures):
@@ -105,14 +113,7 @@ class Cluster:
 
     def wait(self, futures: Sequence[Future]) -> None:
         """Until all are computed. Raises the error of the first that fails."""
-
-        async def finish() -> None:
-            for future in futures:
-                await future.exception()
-                if future.status in ("error", "cancelled"):
-                    await future
-
-        self._watching(finish, ())
+        self._watching(lambda: _finished(futures), ())
 
     def homes(self, futures: Sequence[Future]) -> list[str]:
         """The worker that holds each, once all are computed."""
@@ -136,10 +137,17 @@ class Cluster:
             raise
 
     def cancel(self, futures: Sequence[Future]) -> None:
-        """Also cancels all that is computed from them."""
-        if self.client.status == "running":
-            with suppress(OSError):
-                self.client.cancel(list(futures))
+        """Lets go of them, and for a task without inputs, of all that is computed from it.
+
+        `Client.cancel` would break the client's connection if a task between has no future.
+        """
+        keys = {future.key for future in futures}
+        derived = [future for future, own in self._origins.copy().items() if own & keys]
+        for future in (*futures, *derived):
+            future.release()
+
+    def _origins_of(self, futures: Sequence[Future]) -> set:
+        return {key for future in futures for key in self._origins.get(future, ())}
 
     def _watching(self, work: Callable[[], Coroutine], pinned: Collection[str]) -> Any:
         """Dask would wait for ever on a task that no worker is left to run."""
@@ -195,6 +203,13 @@ class Cluster:
         except (OSError, CancelledError, ClosedClientError) as error:
             cause = "the connection to the cluster was lost, or the work was cancelled"
             raise PSLError(cause, place=self._address) from error
+
+
+async def _finished(futures: Sequence[Future]) -> None:
+    for future in futures:
+        await future.exception()
+        if future.status in ("error", "cancelled"):
+            await future
 
 
 def fresh_name(kind: str) -> str:

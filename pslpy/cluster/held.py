@@ -107,7 +107,9 @@ class Held:
         name = fresh_name("state")
         keys = [(name, at) for at in range(len(parts))]
         tasks = {k: Task(k, _Box, TaskRef(p.key)) for k, p in zip(keys, parts, strict=True)}
-        self._boxes = cluster.submit_pinned(tasks, dict(zip(keys, self.homes, strict=True)), keys)
+        self._boxes = cluster.submit_pinned(
+            tasks, dict(zip(keys, self.homes, strict=True)), keys, parts
+        )
 
     def make(
         self, function: Callable, *arguments: Any, rounds: int, earlier: Sequence["Held | None"]
@@ -140,7 +142,8 @@ class Held:
                 places[key] = home
             self._turns[at] += count
             lasts.append(key)
-        return self._cluster.gather(self._cluster.submit_pinned(tasks, places, lasts), self.homes)
+        futures = self._cluster.submit_pinned(tasks, places, lasts, self._boxes)
+        return self._cluster.gather(futures, self.homes)
 
     def _usable(self) -> bool:
         return all(box.status in ("pending", "finished") for box in self._boxes)

@@ -22,7 +22,7 @@ class Forest(NamedTuple):
         return Forest(np.arange(count, dtype=np.int32), np.zeros((count, 2), np.int32))
 
 
-def _root(parents: Ints, variable: int) -> int:
+def _root(parents: Ints, variable: np.int32) -> np.int32:
     while parents[variable] != variable:
         parents[variable] = parents[parents[variable]]
         variable = parents[variable]

@@ -66,11 +66,11 @@ class ShardedProgram(GroundProgram):
     used: Flags
 
     @property
-    def counts(self) -> list[int]:  # type: ignore[override]
+    def counts(self) -> list[int]:
         return self.sizes
 
     @property
-    def mentioned(self) -> Flags:  # type: ignore[override]
+    def mentioned(self) -> Flags:
         return self.used
 
 
@@ -110,7 +110,7 @@ def ground_shards(
         censuses = _on_each(cluster, workers, bundles, homes, take_census, root)
         owners, cut = assign(censuses, len(workers))
         used = np.flatnonzero(np.bincount(owners, minlength=1)) if len(owners) else [0]
-        degrees = np.sum([census.degrees for census in censuses], axis=0, dtype=np.float32)
+        degrees = np.array([census.degrees for census in censuses], np.float32).sum(axis=0)
         owners = np.searchsorted(used, owners).astype(np.int32)
         ownership = Ownership(len(used), owners, degrees if cut else degrees[:0])
         found = _on_each(cluster, workers, bundles, homes, find_holders, ownership) if cut else []
@@ -154,7 +154,7 @@ def _shuffle(
     workers: list[str],
 ) -> list[Future]:
     """Empties `bundles`, so that Dask drops each as soon as it is dealt."""
-    plan = publish(cluster, layout)
+    plan = publish(cluster, layout, root)
     hands: list[list[Future]] = [[] for _ in workers]
     for home in homes:
         dealt = cluster.submit(deal, plan, bundles.pop(0), near=home)

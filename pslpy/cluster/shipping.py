@@ -75,12 +75,15 @@ def ship(cluster: Cluster, database: Database) -> Future:
     return publish(cluster, Shipped(database))
 
 
-def publish(cluster: Cluster, cargo: Any) -> Future:
-    """Unlike scattered data, a task's argument stays on the scheduler, and outlives any worker."""
-    return cluster.submit(_published, cargo)
+def publish(cluster: Cluster, cargo: Any, root: Future | None = None) -> Future:
+    """Unlike scattered data, a task's argument stays on the scheduler, and outlives any worker.
+
+    It is cancelled with `root`.
+    """
+    return cluster.submit(_published, cargo, root)
 
 
-def _published(cargo: Cargo) -> Cargo:
+def _published(cargo: Cargo, root: object) -> Cargo:
     return cargo
 
 

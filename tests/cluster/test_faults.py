@@ -53,12 +53,15 @@ def test_a_killed_worker_changes_no_answer(cluster):
 
 
 @pytest.mark.parametrize("phase", ["grounding", "solving"])
-def test_ctrl_c_leaves_nothing(cluster, phase):
+def test_ctrl_c_leaves_nothing_but_the_users_own(cluster, phase):
+    theirs = cluster.submit(abs, -1, pure=False)
+    theirs.result()
     before, interrupt = keys(cluster), once(phase, lambda: signal.raise_signal(signal.SIGINT))
     with pytest.raises(KeyboardInterrupt) as kept:
         pslpy.parse(RING).infer(ring(rings=2), cluster=cluster, progress=interrupt)
     assert_none_left(cluster, before)
     assert kept.traceback
+    assert theirs.key in keys(cluster)
 
 
 def test_a_dropped_result_leaves_nothing(cluster):
