@@ -124,7 +124,7 @@ def open_lesson(definition: Definition, request: Request, seconds: dict[str, flo
         loaded = request.load(definition, request.data, "learn")
     with timed(seconds, "ground"):
         database = loaded.database(learning=True)
-    truth = checked_truth(database)
+    truth = database.store.room.keep(checked_truth(database))
     latent = bool(np.isnan(truth).any())
     lesson = Lesson(
         loaded, database, truth, settings or (THROUGH_LATENTS if latent else SUPERVISED)
@@ -186,7 +186,7 @@ def _fit(
     with timed(seconds, "ground"):
         task = make_task(lesson, request)
         validation = held_out_judge(definition, lesson, task, request)
-    request.checkpoints.stage(_identity(lesson, task, validation))
+    request.checkpoints.stage(_identity(lesson.settings, task, validation))
     problem = task.problem
     program, mode = problem.program, lesson.database.model.modes.get("infer")
     added = _by_weight(problem, [rule.span.source in lesson.surrogate for rule in program.rules])
@@ -211,11 +211,11 @@ def _fit(
     return Fit(plain, weight_tables(program, weights, definition.tables), learning)
 
 
-def _identity(lesson: Lesson, task: Task, validation: Judge | None) -> tuple:
+def _identity(settings: Any, task: Task, validation: Judge | None) -> tuple:
     """All that decides the learned weights."""
     judges = [judge for judge in (task.judge, validation) if judge]
     return (
-        lesson.settings,
+        settings,
         task.seed,
         [(identity_of(judge.problem.program.database), judge.metric.spelling) for judge in judges],
         [judge.convert(task.start) for judge in judges],

@@ -30,6 +30,9 @@ class Tilted:
     def __init__(self, task: Task) -> None:
         self._task, self.chains = task, (Chain(task, watched=True), Chain(task, watched=True))
 
+    def values(self, combine: np.ufunc) -> Floats:
+        return combine(*(chain.values for chain in self.chains))
+
     def gradient(self, weights: Floats, slopes: Floats, tilt: float, iterations: int) -> Floats:
         """That of `slopes` . (the MAP state), in the weights."""
 
@@ -44,19 +47,18 @@ class Tilted:
 def bilevel(task: Task, settings: Bilevel) -> Iterator[Round]:
     loss = LOSSES[settings.loss or loss_for(task.judge.metric.name)]
     steps, tilted = Steps(task, settings.step, _REACH, rescale=True), Tilted(task)
-    labelled, slopes = np.flatnonzero(task.labelled), np.zeros(len(task.truth))
-    truth, origin = task.truth[labelled], task.first_weights() + steps.reach
+    labelled, room = task.labelled, task.problem.room
+    truth, slopes = room.keep(task.truth[labelled]), room.zeros(len(labelled))
+    origin = task.first_weights() + steps.reach
     spread = _LINEAR_SPREAD if task.cornered else _SQUARED_SPREAD
     own = task.learnable
     prior = settings.regularization / np.sqrt(task.table_sizes[own])
     tilt = float(task.recalled.get("tilt", spread * task.scale))
     tilted.gradient(steps.weights, slopes, tilt, _FIRST_ITERATIONS)
-    first, second = (chain.values[labelled] for chain in tilted.chains)
     while True:
-        total, slopes[labelled] = loss((first + second) / 2, truth)
+        total, slopes[labelled] = loss(tilted.values(np.add)[labelled] / 2, truth)
         gradient = tilted.gradient(steps.weights, slopes, tilt, settings.iterations)
-        first, second = (chain.values[labelled] for chain in tilted.chains)
-        apart = float(np.sqrt(np.mean(np.square(first - second))))
+        apart = float(np.sqrt(np.mean(np.square(tilted.values(np.subtract)[labelled]))))
         tilt *= min(max(spread / (apart + 1e-12), 0.7), 1.4)
         tilt = min(max(tilt, 1e-6 * task.scale), 1e6 * task.scale)
 
@@ -67,4 +69,4 @@ def bilevel(task: Task, settings: Bilevel) -> Iterator[Round]:
         total += float((prior * np.square(ratios)).sum()) / 2
         steps.take(gradient)
         iterations = sum(chain.iterations for chain in tilted.chains)
-        yield steps.round(total / len(labelled), iterations, tilt=tilt)
+        yield steps.round(total / len(truth), iterations, tilt=tilt)

@@ -5,6 +5,7 @@ state of plain arrays. A saved state is given back only to the same stage of the
 """
 
 import hashlib
+import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -42,7 +43,7 @@ class Checkpoints:
             return Stage({}, self, 0)
         key, at = digest(identity), self._opened
         self._opened += 1
-        if not at and self.path.is_file():
+        if not at and os.path.isfile(self.path):
             self._states = _read(self.path, key)
         if at >= len(self._states) or str(self._states[at].get(_IDENTITY)) != key:
             self._states[at:] = [{_IDENTITY: key}]
@@ -78,7 +79,7 @@ NO_CHECKPOINTS = Checkpoints()
 @contextmanager
 def checkpoints_for(output: Path | None) -> Iterator[Checkpoints]:
     """Those of a run that writes `output`. They are removed unless it ends in an error."""
-    path = output and output.with_name(f"{output.name}.checkpoint")
+    path = output and output.with_name(f"{output.name}.pslpy-checkpoint")
     yield Checkpoints(path)
     if path:
         with suppress(OSError):
@@ -117,27 +118,37 @@ def digest(identity: Any) -> str:
 
 
 def _write(path: Path, states: list[State]) -> None:
-    arrays = {f"{at}.{name}": own for at, state in enumerate(states) for name, own in state.items()}
+    arrays: dict[str, Any] = {
+        f"{at}.{name}": np.asarray(own)
+        for at, state in enumerate(states)
+        for name, own in state.items()
+    }
     with replacing([path]) as (draft,), draft.open("wb") as stream:
-        np.savez(stream, allow_pickle=False, format=FORMAT, **arrays)
+        np.savez(
+            stream, allow_pickle=False, format=FORMAT, seal=digest([*arrays.items()]), **arrays
+        )
 
 
 def _read(path: Path, key: str) -> list[State]:
-    """The saved states, if the first is that of `key`."""
-    states: dict[int, dict[str, np.ndarray]] = {}
+    """The saved states, if the first is that of `key`. The user is told either way."""
+    states: dict[str, dict[str, np.ndarray]] = {}
     try:
         with path.open("rb") as stream, np.load(stream, allow_pickle=False) as file:
             if sum(member.file_size for member in file.zip.infolist()) > path.stat().st_size:
                 raise ValueError("a checkpoint is not compressed")
-            if file["format"] != FORMAT:
-                news = "is of another version of pslpy, so learning starts afresh"
-            elif file[f"0.{_IDENTITY}"] != key:
-                news = "is of another model, data, method or seed, so learning starts afresh"
-            else:
-                news = "is of an unfinished run of this command, so learning resumes from it"
-                for at, _, name in (name.partition(".") for name in file.files if name != "format"):
-                    states.setdefault(int(at), {})[name] = file[f"{at}.{name}"]
+            arrays = dict(file)
+        if arrays.pop("format") != FORMAT:
+            news = "is of another version of pslpy, so learning starts afresh"
+        elif arrays.pop("seal") != digest([*arrays.items()]):
+            raise ValueError("not the arrays that were written")
+        elif arrays[f"0.{_IDENTITY}"] != key:
+            news = "is of another model, data, method or seed, so learning starts afresh"
+        else:
+            news = "is of an unfinished run of this command, so learning resumes from it"
+            for member, array in arrays.items():
+                at, _, name = member.partition(".")
+                states.setdefault(at, {})[name] = array
     except Exception:  # zipfile and NumPy each have their own
-        states, news = {}, "is damaged, so learning starts afresh"
+        news = "is damaged, so learning starts afresh"
     warn(f"the checkpoint {path} {news}")
     return list(states.values())

@@ -66,12 +66,12 @@ class _Share:
         room, own = part.counted.room, units[part.variables]
         present, places = np.unique(own, return_inverse=True)
         latent = int(present[:1].sum() < 0)
-        present, numbers = present[latent:], (places - latent).astype(np.int32)
+        present, numbers = present[latent:], room.shelve((places - latent).astype(np.int32))
         self._variables = part.variables
         self._units = slice(None) if len(present) > units.max() else present
         self._table = room.zeros((len(present), shifts.shape[1]))
         draws = Draws(numbers, room.shelve(shifts[part.variables]), self._table, 0 * shifts[0])
-        self._values = np.zeros(len(own))
+        self._values = room.zeros(len(own))
         self._weights, self._sums = np.zeros((2, part.counted.offsets[-1]))
         soft = [potentials for potentials in part.counted.potentials if not potentials.hard]
         self._weigh, self._expect = (
@@ -106,7 +106,7 @@ def pseudolikelihood(task: Task, settings: Pseudolikelihood) -> Iterator[Round]:
 def _draw(task: Task, samples: int) -> tuple[Ints, FloatTable]:
     """The `units` and `shifts` of `Draws`. They do not depend on how the program is divided."""
     random, count = np.random.default_rng(task.seed), len(task.truth)
-    shifts = task.problem.room.zeros((count, samples + 1))
+    shifts = task.problem.room.zeros((count, samples + 1), shelved=True)
     shifts[:] = (np.arange(samples + 1) - 0.5) / samples
     leaders, taken = np.arange(count), ~task.labelled
     found = [pair for own in task.host.map(_groups, count) for pair in own]
@@ -123,7 +123,7 @@ def _draw(task: Task, samples: int) -> tuple[Ints, FloatTable]:
     units[task.labelled] = np.unique(leaders[task.labelled], return_inverse=True)[1]
     shifts -= np.nan_to_num(task.truth)[:, None]
     shifts[:, 0] = 0
-    return units, shifts
+    return task.problem.room.shelve(units), shifts
 
 
 def _groups(part: Part, count: int) -> list[tuple[tuple[int, int], np.ndarray]]:

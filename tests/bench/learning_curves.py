@@ -114,7 +114,8 @@ def compare(name, splits, budget):
             firsts = [reached(curve, f, getattr(trial.start, f), goal) for f, goal in goals.items()]
             found[method].append((curve[-1], *firsts))
         if at == 0:
-            plot(name, curves, trial.judge.metric.name)
+            for x, ending in (("iterations", ""), ("seconds", "-seconds")):
+                plot(name + ending, curves, x, trial.judge.metric.name)
     print_table([summary(method, runs) for method, runs in found.items()])
 
 
@@ -139,25 +140,23 @@ def summary(method, runs):
     }
 
 
-def plot(name, curves, metric):
+def plot(name, curves, x, metric):
     from matplotlib import rcParams
     from matplotlib.figure import Figure
     from matplotlib.ticker import NullLocator
 
     rcParams.update({"svg.fonttype": "none", "svg.hashsalt": name, "font.size": 8})
-    figure = Figure((7, 4), layout="constrained")
-    panels = figure.subplots(2, 2, sharex="col", sharey="row")
-    for row, (y, label) in enumerate([("objective", "objective"), ("score", f"test {metric}")]):
-        for axes, x in zip(panels[row], ("iterations", "seconds"), strict=True):
-            for method, curve in curves.items():
-                axes.plot(*([getattr(p, field) for p in curve] for field in (x, y)), label=method)
-            axes.set(xscale="log", xlabel=x, ylabel=label)
-            axes.xaxis.set(major_formatter="{x:g}", minor_locator=NullLocator())
-            axes.label_outer()
+    figure = Figure((7, 2.6), layout="constrained")
+    panels, labels = figure.subplots(1, 2), {"objective": "objective", "score": f"test {metric}"}
+    for axes, (y, label) in zip(panels, labels.items(), strict=True):
+        for method, curve in curves.items():
+            axes.plot(*([getattr(p, field) for p in curve] for field in (x, y)), label=method)
+        axes.set(xscale="log", xlabel=x, ylabel=label)
+        axes.xaxis.set(major_formatter="{x:g}", minor_locator=NullLocator())
     least = min(point.objective for curve in curves.values() for point in curve)
     first = max(curve[0].objective for curve in curves.values())
-    panels[0, 0].set_ylim(least - (first - least) / 20, first + (first - least) / 5)
-    panels[0, 0].legend(frameon=False)
+    panels[0].set_ylim(least - (first - least) / 20, first + (first - least) / 5)
+    panels[0].legend(frameon=False)
     OUT.mkdir(exist_ok=True)
     figure.savefig(OUT / f"learning-{name}.svg", metadata={"Date": None, "Creator": None})
 

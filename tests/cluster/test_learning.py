@@ -8,9 +8,10 @@ import numpy as np
 import pytest
 
 import pslpy
-from pslpy.api.learning import Request, make_task, open_lesson
+from pslpy.api.learning import Request, _identity, make_task, open_lesson
 from pslpy.learning import course
 from pslpy.learning.chain import Chain
+from pslpy.learning.checkpoints import digest
 from pslpy.learning.pseudolikelihood import Conditionals
 from pslpy.resources import Resources
 from tests.learning.lessons import MIXED, mixed, task_for
@@ -53,6 +54,8 @@ class TestAgreement:
         monkeypatch.setattr("pslpy.learning.chain._MOST_ITERATIONS", 6)
         here, there = task_for(RULES, islands(0)), spread_task(cluster, islands(0))
         assert not there.problem.potentials and len(there.host.map(id)) == 2
+        ours, theirs = (digest(_identity(None, task, None)) for task in (there, here))
+        assert ours == theirs  # so either can resume the other's checkpoint
         for name, learner in course.ROUNDS.items():
             settings = course.LEARNERS[name]()
             ours, theirs = learner(there, settings), learner(here, settings)

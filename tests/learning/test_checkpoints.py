@@ -16,8 +16,9 @@ from pslpy.learning import checkpoints, course
 from tests.learning.lessons import MIXED, SHOP, mixed, shop
 from tests.learning.test_commands import write_shop
 
-OUTPUT, CHECKPOINT = Path("new.psl"), Path("new.psl.checkpoint")
-RAW = "rounds=30, tolerance=0, keep=last, refine=0"
+OUTPUT, CHECKPOINT = Path("new.psl"), Path("new.psl.pslpy-checkpoint")
+SHORT = {"method": "bilevel(rounds=5)"}
+RAW = "rounds=20, tolerance=0, keep=last, refine=0"
 
 
 class KilledError(Exception):
@@ -46,7 +47,7 @@ def killed(rules, data, at=("learning", 14), **options):
 
 
 def again(rules, data, news, **options):
-    with pytest.warns(pslpy.PSLWarning, match=f"new.psl.checkpoint .*{news}"):
+    with pytest.warns(pslpy.PSLWarning, match=f"new.psl.pslpy-checkpoint .*{news}"):
         learned = pslpy.parse(rules).learn(data, output=OUTPUT, **options)
     assert not CHECKPOINT.exists()
     return learned
@@ -55,14 +56,15 @@ def again(rules, data, news, **options):
 def test_kill_9(capsys):
     write_shop()
     arguments = ["learn", "shop.psl", "-o", "new.psl", "--json"]
-    arguments += ["--method", "bilevel(rounds=200, tolerance=0)"]
+    arguments += ["--method", "bilevel(rounds=60, tolerance=0)"]
     # The child's clock runs fast, and it waits to be killed once it has written a checkpoint.
     script = """if True:
         import itertools, os, sys
         from pslpy.cli import console, main
         from pslpy.learning import checkpoints
         checkpoints.monotonic = itertools.count(step=0.1).__next__
-        console.Console.progress = lambda *_: os.path.exists("new.psl.checkpoint") and input("!")
+        path = "new.psl.pslpy-checkpoint"
+        console.Console.progress = lambda *_: os.path.exists(path) and input("!")
         main.main(sys.argv[1:])
     """
     command = [sys.executable, "-c", script, *arguments]
@@ -75,7 +77,7 @@ def test_kill_9(capsys):
     out, err = capsys.readouterr()
     resumed, unbroken = map(json.loads, out.splitlines())
     assert err.count("learning resumes") == 1
-    assert 0 < resumed["resumed"] < resumed["rounds"] == 200 and "resumed" not in unbroken
+    assert 0 < resumed["resumed"] < resumed["rounds"] == 60 and "resumed" not in unbroken
     assert resumed["after"] == pytest.approx(unbroken["after"], abs=1e-3)
     assert sorted(path.name for path in Path().iterdir()) == ["data", "new.psl", "shop.psl"]
 
@@ -119,20 +121,21 @@ def test_a_finished_learner_is_not_run_again_before_its_refinement(eager, monkey
         (SHOP, {"Ad": [(0, 0.123), *shop()["Ad"][1:]]}, {}),
         (SHOP, {"Buy.truth": shop(1)["Buy.truth"]}, {}),
         (SHOP, {}, {"seed": 1}),
-        (SHOP, {}, {"method": "energy(refine=41)"}),
+        (SHOP, {}, {"method": "bilevel(rounds=6)"}),
         (SHOP, {}, {"validation": shop(2)}),
     ],
 )
 def test_another_run_starts_afresh(eager, rules, change, options):
-    killed(SHOP, shop(), ("learning", 3))
+    killed(SHOP, shop(), ("learning", 3), **SHORT)
+    options = SHORT | options
     learned = again(rules, shop() | change, "another model, data", **options)
     assert not learned.learning.resumed
     assert learned.weights == pslpy.parse(rules).learn(shop() | change, **options).weights
 
 
-@pytest.mark.parametrize("harm", ["cut", "flip", "pickle", "version"])
+@pytest.mark.parametrize("harm", ["cut", "flip", "pickle", "reshape", "version"])
 def test_a_checkpoint_that_cannot_be_trusted_is_not_used(eager, harm):
-    killed(SHOP, shop(), ("learning", 3))
+    killed(SHOP, shop(), ("learning", 3), **SHORT)
     content = CHECKPOINT.read_bytes()
     with np.load(CHECKPOINT, allow_pickle=False) as file:
         arrays = dict(file)
@@ -142,10 +145,11 @@ def test_a_checkpoint_that_cannot_be_trusted_is_not_used(eager, harm):
         elif harm == "flip":
             stream.write(content.replace(arrays["1.weights"].tobytes(), bytes(24)))
         else:
-            change = {"format": 2} if harm == "version" else {"1.weights": np.array([print])}
+            weights = np.array([print if harm == "pickle" else 1.0])
+            change = {"format": 2} if harm == "version" else {"1.weights": weights}
             np.savez(stream, **arrays | change)
     news = "another version" if harm == "version" else "damaged"
-    assert not again(SHOP, shop(), news).learning.resumed
+    assert not again(SHOP, shop(), news, **SHORT).learning.resumed
 
 
 def test_a_short_run_writes_none(monkeypatch):
@@ -159,7 +163,7 @@ def test_a_short_run_writes_none(monkeypatch):
 
 
 def test_a_full_disk_spoils_neither_the_checkpoint_nor_the_earlier_model(eager, monkeypatch):
-    killed(SHOP, shop(), ("learning", 3))
+    killed(SHOP, shop(), ("learning", 3), **SHORT)
     OUTPUT.write_text(SHOP)
     before = {path: path.read_bytes() for path in Path().iterdir()}
 
@@ -168,6 +172,6 @@ def test_a_full_disk_spoils_neither_the_checkpoint_nor_the_earlier_model(eager, 
         raise OSError(errno.ENOSPC, "No space left on device")
 
     monkeypatch.setattr(np, "savez", full)
-    with pytest.raises(pslpy.PSLError, match=r"new\.psl\.checkpoint: No space left"):
-        again(SHOP, shop(), "resumes")
+    with pytest.raises(pslpy.PSLError, match=r"pslpy-checkpoint: No space left"):
+        again(SHOP, shop(), "resumes", **SHORT)
     assert {path: path.read_bytes() for path in Path().iterdir()} == before

@@ -1,8 +1,12 @@
 """Each learner's gradient against finite differences, and its parts against plain twins."""
 
+import traceback
+from pathlib import Path
+
 import numpy as np
 import pytest
 
+import pslpy
 from pslpy.inference import admm
 from pslpy.inference.settings import Admm
 from pslpy.learning.bilevel import Tilted
@@ -10,6 +14,7 @@ from pslpy.learning.chain import _LEAST_STEP, Chain
 from pslpy.learning.latent import contrast
 from pslpy.learning.losses import LOSSES
 from pslpy.learning.pseudolikelihood import Conditionals
+from pslpy.room import Room
 from tests.learning.lessons import MIXED, differences, mixed, penalties, task_for
 
 SEEDS = range(3)
@@ -124,3 +129,20 @@ def test_ranking_loss_against_a_sum_over_all_pairs():
     loss, gradient = LOSSES["ranking"](values, true * 1.0)
     assert loss == pytest.approx(twin(values), rel=0.01)
     assert gradient == pytest.approx(differences(twin, values, slice(None)), abs=0.02)
+
+
+@pytest.mark.parametrize("method", ["paired_dual", "bilevel", "pseudolikelihood"])
+def test_arrays_in_files_give_the_same_weights(method, monkeypatch):
+    def learned():
+        return pslpy.parse(MIXED).learn(mixed(0), method=f"{method}(rounds=6, refine=0, keep=last)")
+
+    expected, placed, place = learned().weights, set(), Room._place
+
+    def noting(*arguments):
+        placed.update(Path(frame.filename).name for frame in traceback.extract_stack(limit=4))
+        return place(*arguments)
+
+    monkeypatch.setattr(Room, "_fits", lambda room, size, share: not size)
+    monkeypatch.setattr(Room, "_place", noting)
+    assert learned().weights == expected
+    assert "links.py" in placed
