@@ -39,8 +39,9 @@ def check_saving(database: Database, folder: Any, format: str = "tsv") -> None:
     if _wants_tables(folder, format):
         from pslpy.data.exports import check_tables
 
-        headings = {key: database.model.predicates[key].columns for key in inferred}
-        check_tables(database.store, folder, headings)
+        predicates = database.model.predicates
+        tables = {key: (predicates[key].columns, own.targets) for key, own in inferred.items()}
+        check_tables(database.store, folder, tables)
     else:
         check_writable(database.store, folder, [own.targets for own in inferred.values()], format)
 

@@ -14,13 +14,15 @@ from typing import Any
 import duckdb
 import numpy as np
 
-from pslpy.data.output import Atoms, check_folder, spare_data, write_file
+from pslpy.arrays import Ints
+from pslpy.data.output import Atoms, check_folder, first_holding, spare_data, write_file
 from pslpy.data.persistent import HEADER
 from pslpy.data.store import Store, connect, literal
 from pslpy.data.tables import identifier
 from pslpy.data.urls import RESULT_ENDING, file_of, parse_url
 from pslpy.errors import PSLError
 from pslpy.room import scratch_folder
+from pslpy.spelling import shown
 
 _LONGEST_NAME = 63  # bytes; PostgreSQL would cut a longer one short
 _WRITERS_LOCK = 0x70736C7079  # any number that all runs agree on
@@ -122,9 +124,13 @@ def write_tables(store: Store, url: Any, tables: Mapping[str, Atoms]) -> list[st
     return [_layout(key, atoms[0])[0] for key, atoms in tables.items()]
 
 
-def check_tables(store: Store, url: Any, headings: Mapping[str, Sequence[str]]) -> None:
+def check_tables(store: Store, url: Any, tables: Mapping[str, tuple[Sequence[str], Ints]]) -> None:
     """Refuse now what `write_tables` would refuse after the solve. Nothing is changed."""
-    layouts, url = [_layout(*pair) for pair in headings.items()], parse_url(url)
+    layouts = [_layout(key, headings) for key, (headings, _) in tables.items()]
+    url, arguments = parse_url(url), [codes for _, codes in tables.values()]
+    if url.drivername == "postgresql" and (text := first_holding(store, arguments, "\0")):
+        cause = f"the constant {shown(text)} holds a zero byte, which text in PostgreSQL cannot"
+        raise PSLError(cause, fix="write to a folder")
     if url.drivername != "postgresql" and not _writable_file(store, url).exists():
         return
     with _transaction(store, url) as database:

@@ -14,7 +14,7 @@ from pslpy.data.objects import as_table
 from pslpy.data.staging import unreadable
 from pslpy.data.store import Store
 from pslpy.data.tables import PARTITIONS, Inputs, Shape, Slot, Table
-from pslpy.data.urls import RESULT_ENDING, is_url, without_password
+from pslpy.data.urls import RESULT_ENDING, is_url, refuse_url, without_password
 from pslpy.errors import PSLError, suggest
 from pslpy.language.model import CheckedModel
 from pslpy.spelling import shown
@@ -140,9 +140,12 @@ class _Refused:
 def _from_dict(source: Mapping[Any, Any], model: CheckedModel) -> Inputs:
     named: list[tuple[str, Table]] = []
     for key, given in source.items():
+        place = f"data[{shown(key)}]"
         try:
-            named.append((str(key), as_table(given, f"data[{shown(key)}]")))
+            refuse_url(given, "one table")
+            named.append((str(key), as_table(given, place)))
         except PSLError as error:
+            error.place = error.place or place
             named.append((str(key), _Refused(error)))
     slots = _slots(model, ".")
     inputs, unused = _match(named, slots, "the data")

@@ -102,18 +102,25 @@ def check_writable(
             " inferred values for observations",
             fix="write to another folder",
         )
-    textual = [codes for codes in arguments if format == "tsv" and codes.min(initial=0) < 0]
+    if format == "tsv" and (text := first_holding(store, arguments, "\t\n\r")):
+        raise PSLError(
+            f"the constant {shown(text)} holds a tab or a line break,"
+            " which tab-separated output cannot",
+            fix="use --format parquet",
+        )
+
+
+def first_holding(store: Store, arguments: Iterable[Ints], characters: str) -> str | None:
+    """A constant among `arguments` that holds one of `characters`."""
+    textual = [codes for codes in arguments if codes.min(initial=0) < 0]
     if not textual:
-        return
-    breaking = " OR ".join(f"contains(text, chr({mark}))" for mark in (9, 10, 13))
-    unfit = store.fetch(f"SELECT code FROM constants WHERE {breaking}")["code"]
+        return None
+    holding = " OR ".join(f"contains(text, chr({ord(mark)}))" for mark in characters)
+    unfit = store.fetch(f"SELECT code FROM constants WHERE {holding}")["code"]
     for codes in textual if unfit.size else ():
         if (found := unfit[np.isin(unfit, codes)]).size:
-            raise PSLError(
-                f"the constant {shown(store.decode(found[:1])[0])} holds a tab or a line break,"
-                " which tab-separated output cannot",
-                fix="use --format parquet",
-            )
+            return store.decode(found[:1])[0]
+    return None
 
 
 def read_predictions(

@@ -91,8 +91,6 @@ class Keeper:
         if self._fresh or not self._path.exists():
             with _explained(self._path, "write"), replacing([self._path]) as (draft,):
                 self._write(draft)
-                if self._path.exists():
-                    shutil.copymode(self._path, draft)
 
     def _restore(self, number: int, place: Callable[[int], str]) -> Staged:
         entry, store = self._entries[number], self._store
@@ -114,6 +112,8 @@ class Keeper:
     def _write(self, draft: Path) -> None:
         store, entries = self._store, list[_Entry]()
         with _attached(store, draft, "RECOVERY_MODE no_wal_writes") as new:
+            if self._path.exists():
+                shutil.copymode(self._path, draft)
 
             def add(entry: _Entry, rows: str, texts: str, tables: dict[str, Any]) -> None:
                 store.fetch(f"CREATE TABLE {new}.rows{len(entries)} AS {rows}", tables)

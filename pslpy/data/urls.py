@@ -26,7 +26,7 @@ _CREDENTIALS = re.compile(rf":(?![\\ ]).*@|{_KEYWORD}", re.I | re.S)
 def is_url(given: Any) -> bool:
     """Whether this is meant as a URL, however badly spelt, and not as a path."""
     if not isinstance(given, str | os.PathLike):
-        return hasattr(given, "drivername")
+        return hasattr(type(given), "drivername")
     return bool(_MEANT_AS_URL.search(str(given))) and not os.path.lexists(given)
 
 

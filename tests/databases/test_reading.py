@@ -138,9 +138,9 @@ def test_no_slip_shows_the_password(slip, postgres_server, tmp_path, caplog):
     url = url.replace("CLOSED", f"127.0.0.1:{free_port()}")
     url = url.replace("LOGIN", f"postgres:{postgres_server.password}")
     rows = {"Knows": [("ann", "bob")]}
-    for options in ({"data": url}, {"data": rows, "store": url}, {"data": rows, "output": url}):
+    for options in ({"data": url}, {"data": {"Knows": url}}, {"store": url}, {"output": url}):
         with pytest.raises(PSLError) as caught:
-            MODEL.infer(**options)
+            MODEL.infer(**{"data": rows} | options)
         said = "".join(traceback.format_exception(caught.value)) + caplog.text
         assert "SECRET" not in said and postgres_server.password not in said
     assert list(tmp_path.iterdir()) == []

@@ -85,3 +85,8 @@ def test_a_dropped_connection_leaves_the_earlier_results(postgres, monkeypatch):
     with pytest.raises(PSLError, match="the connection to the server was lost"):
         TWO.infer({"Knows": [("c", "d")]}, output=postgres.url)
     assert postgres.run('SELECT "from" FROM trusts_inferred') == [("a",)]
+
+
+def test_a_zero_byte_is_refused_by_name(postgres):
+    with pytest.raises(PSLError, match="holds a zero byte"):
+        MODEL.infer({"Knows": [("a\0b", "c")]}, output=postgres.url)
