@@ -31,7 +31,7 @@ class Groundings:
 
     def linear(self, values: Floats) -> Floats:
         """Each row's d, given a value for each atom id."""
-        terms = self.coefficients * values[self.atoms]
+        terms = self.coefficients * values.take(self.atoms)
         return self.constants + np.bincount(self.rows, terms, len(self))
 
 
@@ -50,9 +50,9 @@ def of_columns(
     return Groundings(
         substitution,
         np.full(size, constant),
-        np.tile(np.arange(size), len(columns)),
-        np.concatenate([np.empty(0, np.int32), *columns]),
-        np.repeat(np.array(coefficients, float), size),
+        np.repeat(np.arange(size), len(columns)),
+        np.stack(columns, axis=1).ravel() if columns else np.empty(0, np.int32),
+        np.tile(np.array(coefficients, float), size),
     )
 
 
@@ -79,11 +79,11 @@ def fold(database: Database, index: int, groundings: Groundings) -> Iterator[Fol
         if not len(chosen):
             continue
         entries = starts[chosen, None] + np.arange(widths[chosen[0]])
-        factors = coefficients[entries]
+        factors = coefficients.take(entries)
         if (factors == factors[0]).all():
             factors = factors[:1].copy()
         own = compact(constants[chosen])
-        block = Block(index, variables[entries], factors, own, np.empty(0, np.int32))
+        block = Block(index, variables.take(entries), factors, own, np.empty(0, np.int32))
         kept = np.flatnonzero(can_be_violated(rule, factors, block.constants))
         if len(kept):
             yield Folded(block if len(kept) == block.size else block.take(kept), chosen[kept])
@@ -92,14 +92,16 @@ def fold(database: Database, index: int, groundings: Groundings) -> Iterator[Fol
 def _merged_variables(database: Database, groundings: Groundings) -> tuple[Longs, Ints, Floats]:
     """The entries that are variables, sorted by row, with one entry for a repeated variable."""
     free = np.flatnonzero(is_variable(database, groundings.atoms))
-    keys = groundings.rows[free] * database.variable_count + groundings.atoms[free]
+    keys = groundings.rows.take(free) * database.variable_count + groundings.atoms.take(free)
     order, keys = sort_keys(keys)
     free = free.take(order)
-    coefficients = groundings.coefficients[free]
+    coefficients = groundings.coefficients.take(free)
     firsts = np.flatnonzero(np.diff(keys, prepend=-1))
     kept = coefficients != 0
     if len(firsts) < len(keys):
         scale = np.add.reduceat(np.abs(coefficients), firsts)
         free, coefficients = free[firsts], np.add.reduceat(coefficients, firsts)
         kept = np.abs(coefficients) > 1e-12 * scale
-    return groundings.rows[free[kept]], groundings.atoms[free[kept]], coefficients[kept]
+    if not kept.all():
+        free, coefficients = free[kept], coefficients[kept]
+    return groundings.rows.take(free), groundings.atoms.take(free), coefficients

@@ -2,17 +2,17 @@
 
 import operator
 from collections.abc import Sequence
-from functools import reduce
 
 import numpy as np
 
-from pslpy.arrays import Ints, Longs
+from pslpy.arrays import Flags, Ints, Longs
 from pslpy.data.keys import row_keys, runs
 from pslpy.grounding.sql import ABSENT, Join
 from pslpy.grounding.tables import Relation, Slot
 
 _MOST_ROWS = 600_000  # at any step; beyond this, the store does it in bounded memory
 _FEW_PROBES = 0.1  # of a table's rows: for so few, sifting it costs less than sorting it
+_SIEVE = 50  # places for each code that is looked for
 _TESTS = {"==": operator.eq, "!=": operator.ne, "<": operator.lt, ">=": operator.ge}
 
 Bound = dict[str, Ints]  # a column for each variable
@@ -91,19 +91,34 @@ def _partners(relation: Relation, bound: Bound, size: int) -> tuple[Longs, Longs
 
 
 def _candidates(relation: Relation, probes: dict[int, Ints]) -> Longs:
-    """The rows that fit its constants and repeated variables, and perhaps only those probed."""
+    """The rows that fit its constants and repeated variables, less some that no probe matches."""
     arguments, slots = relation.table.arguments, relation.slots
     few = {at: p for at, p in probes.items() if len(p) < _FEW_PROBES * len(relation.table) - 100}
-    tests = [arguments[at] == slot for at, slot in enumerate(slots) if isinstance(slot, int)]
-    tests += [
-        arguments[at] == arguments[first]
-        for at, slot in enumerate(slots)
-        if (first := slots.index(slot)) < at
-    ]
-    if few:
+    few |= {
+        at: np.array([slot], np.int32) for at, slot in enumerate(slots) if isinstance(slot, int)
+    }
+    if 0 in few and relation.table.ascending:
+        codes = np.unique(few.pop(0))
+        starts, stops = (np.searchsorted(arguments[0], codes, side) for side in ("left", "right"))
+        rows = ranges(starts, stops - starts)
+    elif few:
         at = min(few, key=lambda at: int(few[at].max()) - int(few[at].min()))
-        tests += [arguments[at] >= few[at].min(), arguments[at] <= few[at].max()]
-    rows = np.flatnonzero(reduce(operator.and_, tests)) if tests else np.arange(len(relation.table))
+        rows = np.flatnonzero((arguments[at] >= few[at].min()) & (arguments[at] <= few[at].max()))
+    else:
+        rows = np.arange(len(relation.table))
     for at, probe in few.items():
-        rows = rows.compress(np.isin(arguments[at].take(rows), probe))
+        rows = rows.compress(_among(arguments[at].take(rows), probe))
+    for at, slot in enumerate(slots):
+        if (first := slots.index(slot)) < at:
+            rows = rows.compress(arguments[at].take(rows) == arguments[first].take(rows))
     return rows
+
+
+def _among(codes: Ints, wanted: Ints) -> Flags:
+    """`np.isin`, which may also pass others if there are several `wanted`."""
+    if len(wanted) == 1:
+        return codes == wanted[0]
+    mask = (1 << (_SIEVE * len(wanted)).bit_length()) - 1
+    sieve = np.zeros(mask + 1, bool)
+    sieve[wanted & mask] = True
+    return sieve.take(codes & mask)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pslpy.arrays import Floats, Longs
+from pslpy.arrays import Floats, Longs, compact
 from pslpy.data.keys import group_rows
 from pslpy.grounding.program import Block
 
@@ -37,7 +37,9 @@ def without(held: Sequence[Held], gone: Sequence[Block], variables: int) -> list
             own, matched = np.split(matched, [len(rows)])
             if own.any():
                 block, duals = held[at]
-                rest = np.delete(np.arange(block.size), rows[own])
+                staying = np.ones(block.size, bool)
+                staying[rows[own]] = False
+                rest = np.flatnonzero(staying)
                 kept[at] = Held(block.take(rest), duals.take(rest))
     return [part for part in kept if part.block.size]
 
@@ -109,7 +111,7 @@ def _joined(group: list[Held]) -> Held:
         blocks[0].rule,
         np.ascontiguousarray(np.concatenate([block.variables for block in blocks])),
         coefficients,
-        np.concatenate([block.constants for block in blocks]),
+        compact(np.concatenate([block.constants for block in blocks])),
         np.concatenate([block.slots for block in blocks]),
     )
     return Held(block, np.concatenate([part.duals for part in group]))

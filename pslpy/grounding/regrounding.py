@@ -15,6 +15,8 @@ from pslpy.grounding.mending import Held, including, without
 from pslpy.grounding.program import Block, GroundProgram
 from pslpy.grounding.tables import Relation
 
+_NO_KEYS = np.empty((0, 0), np.int32)
+
 
 class Reground(NamedTuple):
     program: GroundProgram
@@ -43,10 +45,7 @@ def reground(old: GroundProgram, new: Database, duals: Sequence[Floats] | None) 
     rules = [mended.get(index) for index in range(len(old.rules))]
     fresh = _by_rule(ground(new, skip=mended), None) if None in rules else []
     done = [rule or fresh[index] for index, rule in enumerate(rules)]
-    keep, no_keys = shelver(new.store.room), np.empty((0, 0), np.int32)
-    held = [
-        Held(keep(Part(block, no_keys)).block, duals) for rule in done for block, duals in rule.held
-    ]
+    held = [part for rule in done for part in rule.held]
     solved = [part for part in held if part.block.variables.shape[1]]
     program = GroundProgram(
         new,
@@ -109,6 +108,13 @@ def _mend(
         for block, _ in held:
             used[block.slots] = True
         held, keys = _reslotted(held, np.cumsum(used) - 1), keys.compress(used, axis=1)
+    keep, before = shelver(new.store.room), {id(part.block) for part in own.held}
+    held = [
+        part
+        if id(part.block) in before
+        else part._replace(block=keep(Part(part.block, _NO_KEYS)).block)
+        for part in held
+    ]
     return _Rule(held, keys, (*lost, *(part.block.variables.ravel() for part in added)))
 
 

@@ -1,6 +1,7 @@
 """Tables of constant codes, as joins see them, with the statistics that order those joins."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -26,6 +27,11 @@ class Table:
 
     def __len__(self) -> int:
         return len(self.ids)
+
+    @cached_property
+    def ascending(self) -> bool:
+        """Whether its first column is sorted, as that of listed atoms is."""
+        return bool((self.arguments[:1, 1:] >= self.arguments[:1, :-1]).all())
 
     def take(self, rows: np.ndarray) -> "Table":
         return Table(self.arguments.take(rows, axis=1), self.ids[rows])

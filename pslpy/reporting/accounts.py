@@ -19,6 +19,7 @@ MOST_ATOMS = 10_000  # in one explanation
 _AT_BOUND = 1e-7
 _NEGLIGIBLE = 1e-8  # of the grounding's weight, or for a hard one of the atom's other weights
 _IDLE_SHOWN = 3
+_CROWDS = 10  # a group with more than this part of all lines is thinned before they are sorted
 
 
 class Fact(NamedTuple):
@@ -90,7 +91,7 @@ class Account(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Level:
-    """Some variables, with a line for each grounding of each, by variable and falling force."""
+    """Some variables, with a line for each grounding of each."""
 
     selection: Selection
     variables: Ints  # (lines,)
@@ -118,21 +119,20 @@ def explain_levels(answer: Answer, variable: int, depth: int, top: int) -> list[
 
 def explain_level(answer: Answer, variables: Ints, top: int) -> Level:
     """Accounts of sorted `variables`, which spell out `top` groundings in each direction."""
-    selection = select(answer, atoms=variables)
+    selection = select(answer, atoms=variables, ranked=False)
     subjects, rows, forces = forces_on(answer, selection, variables)
     owners = np.searchsorted(variables, subjects)
     scale = np.abs(selection.weights[rows])
     loads = np.bincount(owners, np.where(np.isinf(scale), 0, scale), len(variables))
     forces[np.abs(forces) < _NEGLIGIBLE * np.minimum(scale, loads[owners])] = 0.0
-    order = np.lexsort((-np.abs(forces), owners))
-    subjects, rows, forces, owners = subjects[order], rows[order], forces[order], owners[order]
 
     groups = 3 * owners + np.select([forces > 0, forces < 0], [0, 1], 2)  # up, down, idle
     counts = np.bincount(groups, minlength=3 * len(variables))
     totals = np.bincount(groups, forces, len(counts))
     sides = [Side(*pair) for pair in zip(counts.tolist(), totals.tolist(), strict=True)]
-    by_side = np.argsort(groups, kind="stable")
-    rank = np.arange(len(groups)) - (np.cumsum(counts) - counts)[groups[by_side]]
+    ranking = np.abs(forces), selection.distances.take(rows)
+    by_side = _strongest(groups, counts, *ranking, top)
+    rank = np.arange(len(by_side)) - np.searchsorted(groups[by_side], groups[by_side])
     shown = by_side[rank < np.where(forces[by_side] == 0, min(top, _IDLE_SHOWN), top)]
     pushes = _pushes(answer, selection.take(rows[shown]), subjects[shown], forces[shown])
     for group, push in zip(groups[shown].tolist(), pushes, strict=True):
@@ -149,6 +149,17 @@ def explain_level(answer: Answer, variables: Ints, top: int) -> Level:
         for up, down, idle in [sides[3 * at : 3 * at + 3]]
     ]
     return Level(selection, subjects, rows, forces, accounts)
+
+
+def _strongest(groups: Longs, counts: Longs, forces: Floats, distances: Floats, top: int) -> Longs:
+    """At least the `top` lines of each group, by group, falling force and falling distance."""
+    kept = np.ones(len(groups), bool)
+    for group in np.flatnonzero(counts > max(top, len(groups) // _CROWDS)):
+        lines = np.flatnonzero(groups == group)
+        own = forces.take(lines)
+        kept[lines] = own >= np.partition(own, -top)[-top]
+    lines = np.flatnonzero(kept)
+    return lines[np.lexsort((-distances[lines], -forces[lines], groups[lines]))]
 
 
 def _pushes(answer: Answer, shown: Selection, subjects: Ints, forces: Floats) -> list[Push]:

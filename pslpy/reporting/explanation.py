@@ -63,7 +63,9 @@ class Explanation:
             parts.append(_level_columns(self._answer, level, depth))
             parts.append(_bound_columns([a for a in level.accounts if a.bound], depth))
         whole = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-        order = np.lexsort((-np.abs(whole["force"]), whole.pop("id"), whole["depth"]))
+        order = np.lexsort(
+            (-whole["distance"], -np.abs(whole["force"]), whole.pop("id"), whole["depth"])
+        )
         return {name: column[order] for name, column in whole.items()}
 
 

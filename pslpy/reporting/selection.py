@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from pslpy.arrays import Flags, Floats, Ints, Longs
-from pslpy.data.keys import find_rows, group_rows, row_keys
+from pslpy.data.keys import find_rows, group_rows, row_keys, sort_keys
 from pslpy.grounding.folding import Groundings, fold
 from pslpy.grounding.lookups import ranges
 from pslpy.grounding.names import atom_tables
@@ -46,9 +46,11 @@ class Selection:
         return np.repeat(np.arange(len(self)), self.widths)
 
     def take(self, rows: Longs) -> "Selection":
-        entries = ranges(self.starts[rows], self.widths[rows])
+        if len(rows) == len(self) and (rows[1:] > rows[:-1]).all():
+            return self
+        entries = ranges(self.starts.take(rows), self.widths.take(rows))
         by_row = [array.take(rows, axis=-1) for array in self._arrays()[:-2]]
-        return Selection(*[*by_row, self.atoms[entries], self.coefficients[entries]])
+        return Selection(*[*by_row, self.atoms.take(entries), self.coefficients.take(entries)])
 
     def _arrays(self) -> list[np.ndarray]:
         return [getattr(self, name) for name in self.__match_args__]
@@ -61,8 +63,9 @@ def select(
     atoms: Ints | None = None,
     violated: bool | None = None,
     limit: int | None = None,
+    ranked: bool = True,
 ) -> Selection:
-    """The groundings that pass every filter: the most violated first, if `answer` is solved."""
+    """The groundings that pass every filter; if solved and `ranked`, the most violated first."""
     solved = answer.duals is not None
     counts = answer.program.counts
     rules = [at for at, count in enumerate(counts) if count and rule in (None, at)]
@@ -82,7 +85,7 @@ def select(
             break
     arrays = zip(*(part._arrays() for part in parts), strict=True)
     whole = Selection(*(np.concatenate(column, axis=-1) for column in arrays))
-    order = np.argsort(-whole.distances, kind="stable") if solved else np.arange(size)
+    order = np.argsort(-whole.distances, kind="stable") if solved and ranked else np.arange(size)
     return whole.take(order[:limit])
 
 
@@ -174,7 +177,8 @@ def _chosen(
         passed = np.flatnonzero(wanted[rows] & passes(distances[rows], violated))
         if not len(passed):
             continue
-        block, rows = block.take(passed), rows[passed]
+        if len(passed) < len(rows):
+            block, rows = block.take(passed), rows[passed]
         if rule.per:
             keys = groundings.substitution[[rule.variables.index(name) for name in rule.per]]
             slots = find_rows(answer.program.keys[index], keys.take(rows, axis=1))
@@ -188,7 +192,7 @@ def _chosen(
             own_slopes[rows] = slopes.of(block) if slopes else plain_slopes(answer, block)[0]
     substitution = np.zeros((answer.most_variables, size), np.int32)
     substitution[: len(rule.variables)] = groundings.substitution
-    entries = np.argsort(groundings.rows, kind="stable")
+    entries = sort_keys(groundings.rows)[0]
     every = Selection(
         np.full(size, index, np.int32),
         weights,
@@ -197,10 +201,10 @@ def _chosen(
         groundings.constants,
         substitution,
         np.bincount(groundings.rows, minlength=size),
-        groundings.atoms[entries],
-        groundings.coefficients[entries],
+        groundings.atoms.take(entries),
+        groundings.coefficients.take(entries),
     )
-    order = np.argsort(row_keys(groundings.substitution)[0], kind="stable")
+    order = sort_keys(row_keys(groundings.substitution)[0])[0]
     return every.take(order[kept[order]])
 
 

@@ -13,9 +13,10 @@ import numpy as np
 
 import pslpy
 from pslpy.grounding.names import atom_texts
+from tests.bench import shapes
 from tests.bench.harness import OUT, print_table, workload
 
-WORKLOADS = ["voters", "labels", "dedupe", "triads"]
+WORKLOADS = ["voters", "labels", "dedupe", "triads", "celebrities"]
 
 
 def seconds(work):
@@ -46,7 +47,10 @@ def measure(config):
 
 
 def in_new_process(name):
-    command = [sys.executable, "-m", "tests.bench.explain", workload(name)]
+    config = (
+        shapes.write(name, OUT / "workloads" / name) if name in shapes.SHAPES else workload(name)
+    )
+    command = [sys.executable, "-m", "tests.bench.explain", config]
     return {"workload": name} | json.loads(subprocess.check_output(command))
 
 
