@@ -5,31 +5,31 @@ import sys
 import threading
 import warnings
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 
 import pytest
 
 import pslpy
 from pslpy.errors import hushed, warn
-from pslpy.locations import bundled
+from pslpy.locations import bundled, cache_folder
 from tests.bench.repeats import CALLS, holdings
 
 MODELS = bundled("models")
 
 
+@cache
+def loaded(name):
+    return pslpy.load(MODELS / name / f"{name}.psl")
+
+
 def answer(name, method=None, learner=None):
-    model = pslpy.load(MODELS / name / f"{name}.psl")
-    model = model.learn(method=learner) if learner else model
+    model = loaded(name).learn(method=learner) if learner else loaded(name)
     result = model.infer(method=method)
     return model.weights, result.objective, [result[each].to_numpy().tolist() for each in result]
 
 
 def test_models_in_threads_give_the_answers_that_they_give_alone():
-    jobs = [
-        ("karate",),
-        ("karate", "rgs"),
-        ("clinic",),
-        ("karate", None, "energy(rounds=3, refine=0)"),
-    ]
+    jobs = [("ratings",), ("karate",), ("karate", "rgs"), ("karate", None, "energy(rounds=3)")]
     alone, start = [answer(*job) for job in jobs], threading.Barrier(len(jobs))
 
     def together(job):
@@ -71,3 +71,15 @@ def test_repeated_calls_hold_nothing_more(name):
     after = holdings()
     assert after["threads"] <= before["threads"] and after["files"] <= before["files"]
     assert after["objects"] - before["objects"] < 10
+
+
+def test_no_home_is_needed(tmp_path, monkeypatch):
+    def unknown(user):
+        raise KeyError(user)
+
+    for name in ("HOME", "XDG_CACHE_HOME", "PSLPY_CACHE_DIR"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr("pwd.getpwuid", unknown)
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+    assert [cache_folder()] == list(tmp_path.glob("pslpy-cache-*")) == list(tmp_path.iterdir())

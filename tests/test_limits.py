@@ -70,3 +70,10 @@ def test_reading_stops_soon_after_a_limit(filling, monkeypatch):
     with pytest.raises(pslpy.PSLError):
         pslpy.parse("1: " + filling * (4 * MIB // len(filling) - 3))
     assert len(cut) < 4 * tokens.MAX_STATEMENT_TOKENS
+
+
+@pytest.mark.parametrize("ending", ["json", "yaml"])
+def test_a_key_given_twice_is_not_dropped_in_silence(ending, tmp_path):
+    text = '{"predicates": {"A/1": {}}, "rules": ["1: !A(X)"], "rules": ["2: !A(X)"]}'
+    with pytest.warns(pslpy.PSLWarning, match="given twice.*'rules'"):
+        assert pslpy.load(written(tmp_path, {f"model.{ending}": text})).weights == [2]

@@ -5,6 +5,8 @@ import threading
 import time
 from typing import Any
 
+from pslpy.errors import printable
+
 _PATIENCE = 1.0  # seconds before a phase earns a bar
 _BAR = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}{postfix}"
 
@@ -18,7 +20,7 @@ class Console:
 
     def note(self, text: str) -> None:
         self.clear()
-        print(text, file=sys.stderr)
+        print(printable(text), file=sys.stderr)
 
     def warn(self, message: str) -> None:
         if message not in self.warnings:
@@ -37,7 +39,7 @@ class Console:
 
                 self._bar = tqdm(desc=phase, total=1.0, leave=False, bar_format=_BAR, miniters=0)
             if self._bar is not None:
-                self._bar.set_postfix_str(note, refresh=False)
+                self._bar.set_postfix_str(printable(note), refresh=False)
                 self._bar.update(min(max(share or 0.0, 0.0), 1.0) - self._bar.n)
 
     def clear(self) -> None:

@@ -19,6 +19,10 @@ BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = build_parser().parse_args(argv)
+    if getattr(arguments, "cluster", None):
+        import logging
+
+        logging.getLogger("distributed.client").disabled = True  # its faults arrive as errors
     console = Console()
     try:
         with warnings.catch_warnings():

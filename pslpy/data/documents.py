@@ -2,15 +2,17 @@
 
 import json
 import re
-from collections.abc import Collection
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
-from pslpy.errors import PSLError, suggest
+from pslpy.errors import PSLError, suggest, warn
 from pslpy.language.model import Argument, Kind, Predicate
 from pslpy.language.scope import MAX_ARITY, MAX_NAME
-from pslpy.spelling import shown
+from pslpy.spelling import shown, some
 
 Part = TypeVar("Part")
 
@@ -82,7 +84,7 @@ def read_document(path: Path, as_yaml: bool) -> Node:
         if size > limit:
             cause = f"this is larger than the limit of {limit >> 20} MiB"
             raise PSLError(cause, place=str(path), fix="put the rows in data files, and name those")
-        return Node(parse(text, path), path)
+        return Node(parse(text, path, partial(_warn_of_repeats, path)), path)
     except UnicodeDecodeError:
         raise PSLError("this is not UTF-8 text", place=str(path), fix="save it as UTF-8") from None
     except RecursionError:
@@ -92,13 +94,24 @@ def read_document(path: Path, as_yaml: bool) -> Node:
         raise PSLError(f"cannot read it: {cause}", place=str(path)) from None
 
 
-def _parse_json(text: str, path: Path) -> Any:
+def _warn_of_repeats(path: Path, keys: Iterable[str]) -> None:
+    """Else a file of data could go unread without a word."""
+    if repeated := [shown(key) for key, uses in Counter(keys).items() if uses > 1]:
+        listed = some(repeated[:5], len(repeated))
+        warn(f"{path}: of a key given twice only the last counts, as in Java PSL: {listed}")
+
+
+def _parse_json(text: str, path: Path, check_keys: Callable[[Iterable[str]], None]) -> Any:
+    def mapping(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        check_keys(key for key, _ in pairs)
+        return dict(pairs)
+
     try:
-        return json.loads(text)
+        return json.loads(text, object_pairs_hook=mapping)
     except json.JSONDecodeError:
         strict = _LENIENT.sub(_strict_token, text)
     try:
-        return json.loads(strict)
+        return json.loads(strict, object_pairs_hook=mapping)
     except json.JSONDecodeError as error:
         place = f"{path}:{error.lineno}:{error.colno}"
         raise PSLError(f"this is not valid JSON: {error.msg}", place=place) from None
@@ -115,10 +128,10 @@ def _strict_token(found: re.Match[str]) -> str:
     return re.sub(r"""\\.|['"]""", lambda part: swaps.get(part[0], part[0]), token)
 
 
-def _parse_yaml(text: str, path: Path) -> Any:
+def _parse_yaml(text: str, path: Path, check_keys: Callable[[Iterable[str]], None]) -> Any:
     from pslpy.data.plain_yaml import parse_yaml
 
-    return parse_yaml(text, path, _LARGEST_YAML)
+    return parse_yaml(text, path, _LARGEST_YAML, check_keys)
 
 
 def declare(

@@ -1,6 +1,7 @@
 """YAML as lists, mappings and words, of bounded size."""
 
 import math
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -9,14 +10,17 @@ import yaml
 from pslpy.errors import PSLError
 from pslpy.language.statements import MAX_NESTING
 
+_KeyCheck = Callable[[Iterable[str]], None]
+
 
 class _Loader(yaml.SafeLoader):
     """Measures the document as if its aliases were written out: a few can stand for gigabytes."""
 
-    def __init__(self, text: str, limit: int) -> None:
+    def __init__(self, text: str, limit: int, check_keys: _KeyCheck) -> None:
         super().__init__(text)
         self._limit, self._size, self._depth = limit, 0.0, 0
         self._sizes: dict[str, float] = {}  # by anchor
+        self._check_keys = check_keys
 
     def compose_node(self, parent: Any, index: Any) -> Any:
         event, before = self.peek_event(), self._size
@@ -36,6 +40,11 @@ class _Loader(yaml.SafeLoader):
             raise _refusal(event, f"its aliases make it larger than the limit of {limit} MiB")
         return node
 
+    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
+        node = super().compose_mapping_node(anchor)
+        self._check_keys(key.value for key, _ in node.value if isinstance(key, yaml.ScalarNode))
+        return node
+
 
 # Words stay as they are written: YAML would make 8 of `010`, and false of `No`.
 for _kind in ("bool", "int", "float", "timestamp", "value"):
@@ -46,9 +55,9 @@ def _refusal(event: yaml.Event, cause: str) -> yaml.YAMLError:
     return yaml.MarkedYAMLError(problem=cause, problem_mark=event.start_mark)
 
 
-def parse_yaml(text: str, path: Path, limit: int) -> Any:
+def parse_yaml(text: str, path: Path, limit: int, check_keys: _KeyCheck) -> Any:
     try:
-        return _Loader(text, limit).get_single_data()
+        return _Loader(text, limit, check_keys).get_single_data()
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         place = f"{path}:{mark.line + 1}:{mark.column + 1}" if mark else str(path)

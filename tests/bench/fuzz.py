@@ -16,8 +16,9 @@ import traceback
 import warnings
 import zipfile
 from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from random import Random
 
@@ -31,19 +32,20 @@ from pslpy.data.legacy import read_legacy
 from pslpy.language.check import read_model
 from pslpy.language.parser import parse_ground_atom, parse_mode
 from pslpy.language.source import Source
+from pslpy.resources import available_threads
 from tests.bench.example_data import clinic
 from tests.bench.harness import print_table
 
 # For each reader: its mutations, and one in how many of them is used if it reads.
 PLAN = {
-    "statements": (45_000, 1),
-    "model": (5_000, 3),
-    "json": (25_000, 20),
-    "yaml": (4_000, 5),
-    "data": (6_000, 5),
-    "learned_text": (3_000, 10),
-    "tables_bytes": (6_000, 20),
-    "tables_inside": (6_000, 10),
+    "statements": (58_000, 1),
+    "model": (5_000, 4),
+    "json": (20_000, 20),
+    "yaml": (3_000, 5),
+    "data": (4_000, 5),
+    "learned_text": (3_000, 5),
+    "tables_bytes": (3_000, 20),
+    "tables_inside": (4_000, 7),
 }
 PATIENCE = 20  # seconds of processor time for one mutation
 
@@ -365,20 +367,29 @@ def _patience():
         signal.signal(signal.SIGPROF, before)
 
 
-def main(only=None, seeds=None):
-    rows = []
+def tally(reader, seeds):
+    endings, sparing = Counter(), PLAN[reader][1]
     with tempfile.TemporaryDirectory() as folder:
         readers = Readers(folder)
+        for seed in seeds:
+            try:
+                endings[readers.outcome(reader, seed, use=seed % sparing == 0)] += 1
+            except (Exception, HangError):
+                endings["failed"] += 1
+                print(f"{reader} {seed}:", traceback.format_exc(-2)[-900:], file=sys.stderr)
+    return endings
+
+
+def main(only=None, seeds=None):
+    rows, cores = [], 1 if only else available_threads()
+    with ProcessPoolExecutor(cores) as pool:
         for reader in [only] if only else PLAN:
-            (count, sparing), tally = PLAN[reader], Counter()
-            for seed in range(*map(int, seeds.split(":"))) if seeds else range(count):
-                try:
-                    tally[readers.outcome(reader, seed, use=seed % sparing == 0)] += 1
-                except (Exception, HangError):
-                    tally["failed"] += 1
-                    print(f"{reader} {seed}:", traceback.format_exc(-2)[-900:], file=sys.stderr)
-            endings = {name: f"{tally[name]:,}" for name in ("refused", "read", "used", "failed")}
-            rows.append({"reader": reader, "mutations": f"{tally.total():,}", **endings})
+            wanted = range(*map(int, seeds.split(":"))) if seeds else range(PLAN[reader][0])
+            size = -(-len(wanted) // cores)
+            shares = [wanted[at : at + size] for at in range(0, len(wanted), size)]
+            total = sum(pool.map(partial(tally, reader), shares), Counter())
+            endings = {name: f"{total[name]:,}" for name in ("refused", "read", "used", "failed")}
+            rows.append({"reader": reader, "mutations": f"{total.total():,}", **endings})
     print_table(rows)
     return any(row["failed"] != "0" for row in rows)
 
