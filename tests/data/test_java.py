@@ -131,7 +131,7 @@ def test_bad_rows_are_refused(config, text, message):
         (with_data([["a", None]]), "is null"),
         (with_data([], "P"), "P has no arity"),
         (with_data([], "../P/1"), "is not a predicate's name"),
-        (with_data([], "P/0"), "takes 1 to 1000 arguments"),
+        (with_data([], "P/0"), "takes 1 to 256 arguments"),
         (with_data([], arity=3), "given as both 2 and 3"),
         (with_data([], "P", types=["UniqueIntId"]), "did you mean UniqueIntID"),
         (with_data([], function="org.example.Alike"), "`function` asks for a Java class"),
