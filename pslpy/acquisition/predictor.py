@@ -20,6 +20,7 @@ from pslpy.inference.search.rgs import Found
 from pslpy.inference.settings import Admm
 from pslpy.inference.solution import Solution, Start
 from pslpy.learning.slots import encoded, table_of
+from pslpy.learning.structured.memory import saved_numbers
 from pslpy.learning.tables import Tables, rule_name
 
 _DIGITS = 3  # beyond these, a score tells only where the solver stopped
@@ -81,7 +82,9 @@ class Keyed:
         rule = self._database.model.rules[at]
         written = np.inf if rule.weight is None else rule.weight
         if keys is None:
-            return self._tables.get(f"{rule_name(rule)}.{self._name}", np.array([written]))
+            if (name := f"{rule_name(rule)}.{self._name}") in self._tables:
+                return saved_numbers(self._tables, name, 1)
+            return np.array([written])
         if at not in self._sorted:
             none = np.empty((len(keys), 0), object), np.empty(0)
             texts, own = table_of(rule, self._tables, self._name) or none

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from distributed import Future
 
-from pslpy.arrays import Flags, Ints, IntTable, Longs
+from pslpy.arrays import Flags, Floats, Ints, IntTable, Longs
 from pslpy.cluster.bundles import Bundle
 from pslpy.cluster.connection import Cluster, connect
 from pslpy.cluster.kernels import Forest, link
@@ -38,14 +38,16 @@ from pslpy.inference.search.units import wants_one
 from pslpy.progress import Progress, quiet
 
 Piece = Bundle | Mapping[int, Tabled]  # some groundings, with keys of their own
+_Rows = tuple[Longs, Ints, Floats]  # of a table: their keys, groups and penalties
+_Hand = tuple[Bundle, dict[int, _Rows]]  # a piece's rows for one shard
 
 
 class Census(NamedTuple):
     """All that the client learns of a piece."""
 
     ties: IntTable  # (2, ties): pairs of variables, which connect whatever its rows connect
-    degrees: Longs  # the rows on each variable
-    mentioned: Flags
+    mentioned: Longs  # variables
+    degrees: Longs  # the rows on each of those
     counts: list[int]
     keys: Mapping[int, Ints]
     broken: Sequence[Block]
@@ -57,7 +59,7 @@ class Outline:
     """What every shard is laid out from, beside its own rows."""
 
     program: TabledProgram  # its blocks are the choices, and its tables are empty; no database
-    ties: Ties
+    leaders: Ints  # by variable: one variable of its component
     owners: Ints  # by variable: its shard
     count: int  # of shards
 
@@ -88,11 +90,16 @@ class Pieces:
     """The client's handle on the groundings, which stay on the cluster while it lives."""
 
     def __init__(
-        self, cluster: Cluster, root: Future, pieces: list[Future], censuses: list[Census]
+        self,
+        cluster: Cluster,
+        root: Future,
+        pieces: list[Future],
+        censuses: list[Census],
+        degrees: Longs,
     ) -> None:
         self.cluster, self._root, self._pieces = cluster, root, pieces
         self._ties = np.concatenate([census.ties for census in censuses], axis=1)
-        self._degrees = np.sum([census.degrees for census in censuses], axis=0)
+        self._degrees = degrees
         self._choices = [block for census in censuses for block in census.choices]
 
     def deal(
@@ -111,9 +118,9 @@ class Pieces:
         runs = runs_of(np.arange(len(costs), dtype=np.int32), costs, len(workers))
         runs = [run for run in runs if len(run)]
         owners = np.searchsorted([run[-1] for run in runs], components).astype(np.int32)
-        whole = np.arange(len(owners)), landscape.variables[landscape.cell_spans[components]]
-        outline = Outline(_with_database(bare, None), [*ties, whole], owners, len(runs))
-        plan, hands = publish(cluster, outline), list[list[Future]]([] for _ in runs)
+        leaders = landscape.variables[landscape.cell_spans[components]]
+        plan = publish(cluster, Outline(_with_database(bare, None), leaders, owners, len(runs)))
+        hands: list[list[Future]] = [[] for _ in runs]
         with cluster.cancelling([self._root]):
             while self._pieces:  # emptied, so that Dask drops each as soon as it is dealt
                 dealt = cluster.submit(_deal, plan, self._pieces.pop(0))
@@ -153,15 +160,13 @@ def ground_components(database: Database, progress: Progress = quiet) -> DealtPr
     plans, workers = plan_tables(database, rules), cluster.workers()
     root, pieces = ground_bundles(cluster, database, [r for r in rules if r not in plans], progress)
     with cluster.cancelling([root]):
-        shared, bundles = publish(cluster, plans), len(pieces)
+        shared = publish(cluster, plans)
         for at, worker in enumerate(workers if plans else ()):
             pieces.append(cluster.submit(_tables, root, shared, at, len(workers), near=worker))
-        censuses = cluster.gather([cluster.submit(_census, root, piece) for piece in pieces])
-    # A bundle has keys for the tabled rules too, which it has skipped.
-    found = [
-        pair for own in censuses[:bundles] for pair in own.keys.items() if pair[0] not in plans
-    ]
-    found += [pair for own in censuses[bundles:] for pair in own.keys.items()]
+        censuses = cluster.gather(
+            [cluster.submit(_census, root, shared, piece) for piece in pieces]
+        )
+    found = [pair for census in censuses for pair in census.keys.items()]
     keys = {
         rule: distinct_rows(np.concatenate([own for at, own in found if at == rule], axis=1))
         for rule in dict(found)
@@ -172,8 +177,11 @@ def ground_components(database: Database, progress: Progress = quiet) -> DealtPr
     keys |= {at: table.slots[0] for at, table in tabled.items()}
     broken = tuple(block for census in censuses for block in census.broken)
     counts = np.sum([census.counts for census in censuses], axis=0).tolist()
-    used = np.any([census.mentioned for census in censuses], axis=0)
-    held = Pieces(cluster, root, pieces, censuses)
+    used, degrees = (np.zeros(database.variable_count, kind) for kind in (bool, np.int64))
+    for census in censuses:
+        used[census.mentioned] = True
+        degrees[census.mentioned] += census.degrees
+    held = Pieces(cluster, root, pieces, censuses, degrees)
     return DealtProgram(database, (), keys, broken, tabled, held, counts, used)
 
 
@@ -185,20 +193,22 @@ def _parts_of(piece: Piece) -> tuple[Bundle, Mapping[int, Tabled]]:
     return (piece, {}) if isinstance(piece, Bundle) else (Bundle([]), piece)
 
 
-def _census(shipped: Shipped, piece: Piece) -> Census:
+def _census(shipped: Shipped, plans: Plans, piece: Piece) -> Census:
     (bundle, tabled), count = _parts_of(piece), shipped.database.variable_count
     program = TabledProgram(shipped.database, tuple(bundle.blocks), {}, (), tabled)
     forest = Forest(np.arange(count, dtype=np.int32), np.zeros((count, 2), np.int32))
     degrees = np.zeros(count, np.int64)
     link.bind((variables, forest, degrees) for variables in linked_variables(program))()
     ties = forest.ties.compress(forest.parents != np.arange(count), axis=0).T
-    keys = {**bundle.keys, **{at: table.keys for at, table in tabled.items()}}
+    keys = {at: own for at, own in bundle.keys.items() if at not in plans}
+    keys |= {at: table.keys for at, table in tabled.items()}
     choices = [b.take(np.flatnonzero(wants_one(b, program.rules[b.rule]))) for b in bundle.blocks]
     own = [block for block in choices if block.size]
-    return Census(ties, degrees, program.mentioned, program.counts, keys, bundle.broken, own)
+    mentioned = np.flatnonzero(program.mentioned)
+    return Census(ties, mentioned, degrees[mentioned], program.counts, keys, bundle.broken, own)
 
 
-def _deal(outline: Outline, piece: Piece) -> list[Piece]:
+def _deal(outline: Outline, piece: Piece) -> list[_Hand]:
     """The rows for each shard, with everyone's numbers for the weights."""
     (bundle, tabled), program = _parts_of(piece), outline.program
 
@@ -208,7 +218,7 @@ def _deal(outline: Outline, piece: Piece) -> list[Piece]:
         return np.split(np.argsort(owners, kind="stable"), ends[:-1])
 
     blocks: list[list[Block]] = [[] for _ in range(outline.count)]
-    tables: list[dict] = [{} for _ in range(outline.count)]
+    tables: list[dict[int, _Rows]] = [{} for _ in range(outline.count)]
     for block in bundle.blocks:
         if block.rule in bundle.keys:
             slots = find_rows(program.keys[block.rule], bundle.keys[block.rule])
@@ -219,20 +229,20 @@ def _deal(outline: Outline, piece: Piece) -> list[Piece]:
         keys = find_rows(program.tabled[at].keys, table.keys)[table.row_keys]
         for own, rows in zip(tables, by_shard(table.variables()), strict=True):
             own[at] = keys[rows], table.row_groups.take(rows, axis=1), table.penalties[rows]
-    return [*tables] if tabled else [Bundle(hand) for hand in blocks]
+    return list(zip(map(Bundle, blocks), tables, strict=True))
 
 
-def _build(shipped: Shipped, outline: Outline, at: int, *hands: Any) -> Shard:
-    bare, parts = outline.program, [_parts_of(hand) for hand in hands]
-    own, tabled = [block for bundle, _ in parts for block in bundle.blocks], {}
+def _build(shipped: Shipped, outline: Outline, at: int, *hands: _Hand) -> Shard:
+    bare, ties = outline.program, [(np.arange(len(outline.leaders)), outline.leaders)]
+    own, tabled = [block for bundle, _ in hands for block in bundle.blocks], {}
     for rule, table in bare.tabled.items():
-        columns = zip(*(rows[rule] for _, rows in parts if rows), strict=True)
+        columns = zip(*(rows[rule] for _, rows in hands if rows), strict=True)
         keys, groups, penalties = (np.concatenate(column, axis=-1) for column in columns)
         tabled[rule] = replace(table, row_keys=keys, row_groups=groups, penalties=penalties)
     program = TabledProgram(shipped.database, _in_order(own), bare.keys, (), tabled)
     # The other shards' choices make the units, and so the numbers, the same everywhere.
     foreign = [b.take(np.flatnonzero(outline.owners[b.variables[:, 0]] != at)) for b in bare.blocks]
-    landscape = lay_out(replace(program, blocks=_in_order([*own, *foreign])), outline.ties)
+    landscape = lay_out(replace(program, blocks=_in_order([*own, *foreign])), ties)
     return Shard(shipped, replace(landscape, program=program))
 
 

@@ -51,27 +51,38 @@ class Task(NamedTuple):
     sizes: tuple[int, int, int]
     command: str
     method: str | None = None
-    learned: bool = False  # whether the model first learns from its own data
     more: str = ""  # statements
 
 
 PATIENTS, ROUNDS = (20, 4_000, 40_000), "dcd(rounds=10, tolerance=0)"
 TASKS = {
-    "chains": Task("RGS: words", "handwriting", words, (30, 2_000, 20_000), "infer", learned=True),
-    "grid": Task("RGS: regions of one image", "segmentation", image, (100, 10_000, 100_000), "infer", learned=True),
-    "partition": Task("RGS: mentions in one block", "coreference", mentions, (30, 5_000, 50_000), "infer", learned=True),
+    "chains": Task("RGS: words", "handwriting", words, (30, 2_000, 20_000), "infer"),
+    "grid": Task(
+        "RGS: regions of one image", "segmentation", image, (100, 10_000, 100_000), "infer"
+    ),
+    "partition": Task(
+        "RGS: mentions in one block", "coreference", mentions, (30, 5_000, 50_000), "infer"
+    ),
     "dcd": Task("DCD: words", "handwriting", words, (30, 1_000, 10_000), "learn", ROUNDS),
     "buy-admm": Task("a budget, ADMM: patients", "clinic", wards, PATIENTS, "infer"),
     "buy-rgs": Task("a budget, RGS: patients", "clinic", wards, PATIENTS, "infer", "rgs"),
-    "policy": Task("learning a policy: patients", "clinic", wards, (20, 400, 4_000), "learn", ROUNDS, more="infer rgs"),
-}  # fmt: skip
+    "policy": Task(
+        "learning a policy: patients",
+        "clinic",
+        wards,
+        (20, 400, 4_000),
+        "learn",
+        ROUNDS,
+        more="infer rgs",
+    ),
+}
 
 
 def measure(name, task):
     bundled, path = ROOT / "models" / task.model, HOME / name / "model.psl"
     model = pslpy.parse((bundled / f"{task.model}.psl").read_text("utf-8") + task.more)
     path.parent.mkdir(parents=True, exist_ok=True)
-    (model.learn(bundled / "data") if task.learned else model).save(path)
+    (model.learn(bundled / "data") if task.title.startswith("RGS") else model).save(path)
     call, method = getattr(pslpy.load(path), task.command), ["--method", task.method]
     call(task.make(task.sizes[0]), method=task.method)  # loads the kernels
     seconds = {"Python": [], "command line": []}

@@ -1,7 +1,7 @@
 """How fast search and DCD are: `python -m tests.bench.search_speed [PART]`.
 
-The parts are `commands` (the default), `peer`, `amortized`, `learning` and `alphas`. `amortized` and
-`alphas` also draw their plots, and use the models that `commands` has learned.
+The parts are `commands` (the default), `peer`, `amortized`, `learning` and `alphas`. `amortized`
+and `alphas` also draw their plots, and use the models that `commands` has learned.
 """
 
 import json

@@ -32,7 +32,7 @@ def saved_classifier(program: GroundProgram, tables: Tables) -> list[Floats] | N
     weights = rule_weights(program, tables, _CLASSIFIER)
     for at, name in _names(program, _CLASSIFIER).items():
         if at not in program.keys and name in tables:
-            weights[at] = _numbers(tables, name, 1)
+            weights[at] = saved_numbers(tables, name, 1)
     return weights
 
 
@@ -41,7 +41,7 @@ def alpha_tables(alpha: float) -> Tables:
 
 
 def saved_alpha(tables: Tables) -> float:
-    alpha = float(_numbers(tables, _ALPHA, 1)[0]) if _ALPHA in tables else VARIED
+    alpha = float(saved_numbers(tables, _ALPHA, 1)[0]) if _ALPHA in tables else VARIED
     return alpha if 0 <= alpha <= 1 else VARIED
 
 
@@ -57,11 +57,14 @@ def guide_tables(program: GroundProgram, guide: Guide) -> Tables:
 def saved_guide(program: GroundProgram, tables: Tables) -> Guide | None:
     if _GUIDE not in tables:
         return None
-    guide, common = untrained(len(program.rules)), _numbers(tables, _GUIDE, 2 + COMMON_FEATURES)
+    guide, common = (
+        untrained(len(program.rules)),
+        saved_numbers(tables, _GUIDE, 2 + COMMON_FEATURES),
+    )
     guide.surface[-1], guide.forecast[-COMMON_FEATURES:] = common[1], common[2:]
     for at, name in _names(program, "guide").items():
         if name in tables:
-            guide.surface[at], guide.forecast[at] = _numbers(tables, name, 2)
+            guide.surface[at], guide.forecast[at] = saved_numbers(tables, name, 2)
     return guide._replace(steps=max(int(common[0]), 0)).bounded()
 
 
@@ -73,7 +76,7 @@ def _names(program: GroundProgram, ending: str) -> dict[int, str]:
     }
 
 
-def _numbers(tables: Tables, name: str, count: int) -> Floats:
+def saved_numbers(tables: Tables, name: str, count: int) -> Floats:
     if (tables[name].dtype, tables[name].shape) != (float, (count,)):
         raise PSLError(f"the model's table {name} is damaged", fix="learn the model again")
     return tables[name]
