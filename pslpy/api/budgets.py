@@ -30,7 +30,7 @@ from pslpy.api.supplies import open_market, predictor_for, with_everything
 from pslpy.errors import PSLError, UnsolvedWarning, warn
 from pslpy.grounding.faults import warn_of_idle_rules
 from pslpy.grounding.truth import variable_truth
-from pslpy.inference.settings import Rgs
+from pslpy.inference.settings import Admm, Rgs
 from pslpy.language.model import CheckedModel, Mode
 from pslpy.language.modes import settings_for
 from pslpy.learning.task import Metric
@@ -71,6 +71,11 @@ def acquire_settings(model: CheckedModel, limits: Mapping[str, Any] = {}) -> Any
     return replace(written, **{name: getattr(checked, name) for name in names})
 
 
+def refuse_start(inference: Admm | Rgs) -> None:
+    if isinstance(inference, Rgs) and inference.start:
+        raise PSLError("rgs cannot start from admm under a budget", fix="leave out `start`")
+
+
 class Trip:
     """One call's data and limits, with what it takes to answer at each step."""
 
@@ -83,7 +88,7 @@ class Trip:
         if not model.costs:
             raise PSLError("there are no steps to take: no predicate has a cost", fix="use `infer`")
         if self._is_limited():
-            self._refuse_start()
+            refuse_start(self._inference)
         self._seed = whole_number("seed", order.seed, 0)
         self._keeping_paid = partial(keeping_paid, model, providers)
         self._policies = saved_policies(definition.tables, model, settings)
@@ -113,10 +118,6 @@ class Trip:
         )
         return isinstance(settings, OneStep) or any(limits)
 
-    def _refuse_start(self) -> None:
-        if isinstance(self._inference, Rgs) and self._inference.start:
-            raise PSLError("rgs cannot start from admm under a budget", fix="leave out `start`")
-
     def check_output(self, folder: str | os.PathLike[str], format: str = "tsv") -> None:
         check_saving(self.market.empty, folder, format)
 
@@ -129,7 +130,7 @@ class Trip:
         return self._result(*deque(self._stops(), maxlen=1)[0])
 
     def __iter__(self) -> Iterator[BudgetResult]:
-        self._refuse_start()
+        refuse_start(self._inference)
         return (self._result(*stop) for stop in self._stops())
 
     def curve(self, strategies: tuple[str, ...] = STRATEGIES) -> dict[str, list]:

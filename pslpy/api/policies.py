@@ -11,7 +11,7 @@ from pslpy.acquisition.layout import Layout
 from pslpy.acquisition.market import Market, refuse_computed
 from pslpy.acquisition.supply import Provider, choose_providers, keeping_paid
 from pslpy.acquisition.trajectory import Judge
-from pslpy.api.budgets import acquire_settings
+from pslpy.api.budgets import acquire_settings, refuse_start
 from pslpy.api.calls import timed
 from pslpy.api.definition import Definition, Loaded, inference_settings
 from pslpy.api.learned import suited_to
@@ -81,6 +81,8 @@ def _learn(
     teaches = "acquire" in model.modes and not isinstance(
         asked_settings(definition, request), Amortize
     )
+    if teaches:
+        refuse_start(inference_settings(model, None))
     request.progress("loading", None, "")
     with timed(seconds, "load"):
         loaded = supplied(definition, request.data, "learn")

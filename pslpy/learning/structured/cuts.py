@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pslpy.arrays import Flags, Floats, Ints, Longs
+from pslpy.arrays import Flags, Floats, Ints, Longs, Singles
 from pslpy.learning.structured.violations import Differences
 from pslpy.native.kernel import kernel
 
-_CACHE_LINE, _FETCHED = 8, 16  # entries, and cuts
+_CACHE_LINE, _FETCHED = 16, 16  # entries, and cuts
 
 
 class Cuts(NamedTuple):
@@ -22,7 +22,7 @@ class Cuts(NamedTuple):
     used: Longs  # (1,)
     firsts: Longs
     places: Ints  # by entry of d
-    values: Floats
+    values: Singles
     examples: Ints
     losses: Floats  # less what the fixed weights already give
     norms: Floats
@@ -39,7 +39,7 @@ class Dual(NamedTuple):
 
 def no_cuts() -> Cuts:
     longs, ints, floats = np.zeros(1, np.int64), np.empty(0, np.int32), np.empty(0)
-    return Cuts(longs, longs.copy(), ints, floats, ints, floats, floats, floats)
+    return Cuts(longs, longs.copy(), ints, np.empty(0, np.float32), ints, floats, floats, floats)
 
 
 def in_use(cuts: Cuts) -> Cuts:
@@ -131,12 +131,13 @@ def add_cuts(cuts: Cuts, dual: Dual, found: Differences, tolerance: float) -> No
         cut, loss = cuts.used[0], found.losses[at]
         end, margin, norm = cuts.firsts[cut], 0.0, 0.0
         for entry in range(found.firsts[at], found.firsts[at + 1]):
-            place, value = found.places[entry], found.values[entry]
+            place = found.places[entry]
             if dual.free[place]:
-                cuts.places[end], cuts.values[end] = place, value
+                cuts.places[end], cuts.values[end] = place, found.values[entry]
+                value = np.float64(cuts.values[end])
                 end, margin, norm = end + 1, margin + value * dual.vector[place], norm + value**2
             else:
-                loss -= value * dual.vector[place]
+                loss -= found.values[entry] * dual.vector[place]
         dual.shortfalls[example] = max(loss - margin, 0.0)
         if loss - margin - dual.ridges[example] * dual.totals[example] > tolerance:
             cuts.firsts[cut + 1], cuts.examples[cut], cuts.duals[cut] = end, example, 0.0
