@@ -1,6 +1,6 @@
 """ADMM's variable step, with each variable's own potentials folded into one convex curve."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -143,7 +143,7 @@ def step_variables(
     All but the search of the curves is kept in loops of its own, which run on vector instructions.
     """
     step, relaxation, anchoring = pace[STEP], pace[RELAXATION], pace[ANCHORING]
-    longest = 0
+    longest: Any = 0
     for first in range(start, stop, BATCH):
         batch = slice(first, min(first + BATCH, stop))
         values, ahead = variables.values[batch], variables.ahead[batch]

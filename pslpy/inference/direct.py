@@ -46,6 +46,7 @@ class Direct:
         self._iterations, self._errors = [0], [inf]
         self._elimination = 0.0  # its work in each step, once known
 
+    @np.errstate(all="ignore")  # it stalls on overflow, and ADMM goes on
     def __call__(
         self, point: Checkpoint, error: float, work: int, left: int
     ) -> tuple[Answer, Checkpoint] | None:
@@ -59,8 +60,7 @@ class Direct:
         if affordable < 0 or (saddle := self._saddle) is None or affordable < self._elimination:
             return None
         self._open, self._saddle = False, None
-        with np.errstate(all="ignore"):
-            return self._solve(saddle, point, min(left, _MOST_STEPS))
+        return self._solve(saddle, point, min(left, _MOST_STEPS))
 
     def _forecast(self) -> float:
         """The iterations to come, over those so far, at the pace of their later half."""

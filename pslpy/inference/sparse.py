@@ -51,21 +51,15 @@ def _transpose(matrix: Matrix, other: Matrix, ends: Longs) -> None:
             ends[column] += 1
 
 
-def _span(matrix: Matrix, row: int) -> range:
+def _span(matrix: Matrix, row: int | np.integer) -> range:
     starts = matrix.starts
     return range(np.uint64(starts[np.uint64(row)]), np.uint64(starts[np.uint64(row + 1)]))
 
 
 def _dot(matrix: Matrix, row: int, vector: Floats) -> float:
-    """Rows are short, so this loop is written to keep it from being unrolled."""
-    at, stop = (
-        np.uint64(matrix.starts[np.uint64(row)]),
-        np.uint64(matrix.starts[np.uint64(row + 1)]),
-    )
     total = 0.0
-    while at < stop:
+    for at in _span(matrix, row):
         total += matrix.entries[at] * vector[np.uint32(matrix.columns[at])]
-        at += np.uint64(1)
     return total
 
 
@@ -188,5 +182,5 @@ def substitute(factor: Factor, vector: Floats) -> None:
         for at in _span(lower, k):
             vector[np.uint32(lower.columns[at])] -= lower.entries[at] * known
     for k in range(len(vector) - 1, -1, -1):
-        at = np.uint64(k)
-        vector[at] = vector[at] * factor.inverses[at] - _dot(lower, k, vector)
+        last = np.uint64(k)
+        vector[last] = vector[last] * factor.inverses[last] - _dot(lower, k, vector)

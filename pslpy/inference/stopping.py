@@ -42,7 +42,8 @@ class Scales(NamedTuple):
         sizes = np.abs(np.concatenate([weights, slopes[slopes != 0]]))
         if not sizes.any():
             return Scales(0.0, 1.0)
-        return Scales(1e-15 * (mass + float(sizes.sum())), 1e-4 * float(sizes[sizes > 0].min()))
+        floor = max(1e-4 * float(sizes[sizes > 0].min()), 1e-300)
+        return Scales(1e-15 * (mass + float(sizes.sum())), floor)
 
     def share(self, point: Checkpoint) -> float:
         """The gap as a share of the objective."""

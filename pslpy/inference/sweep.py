@@ -8,11 +8,14 @@ import numpy as np
 
 from pslpy.arrays import Floats, FloatTable, IntTable, Repeated
 from pslpy.inference.rows import Potentials, Rows, own
+from pslpy.native.hints import prefetch
 from pslpy.native.kernel import kernel
 
 # Places in the `pace` array, which the loop changes between iterations.
 STEP, RELAXATION, ANCHORING = 0, 1, 2
 BATCH = 256  # rows; a batch stays in the first cache
+_MANY = 100_000  # variables, which outgrow the second cache
+_LEAD = 24  # pairs, by which their variables are then asked for ahead
 
 
 def scratch() -> FloatTable:
@@ -20,7 +23,12 @@ def scratch() -> FloatTable:
 
 
 def _gather(
-    variables: IntTable, coefficients: FloatTable, constants: Repeated, values: Floats, out: Floats
+    variables: IntTable,
+    coefficients: FloatTable,
+    constants: Repeated,
+    values: Floats,
+    forces: Floats,
+    out: Floats,
 ) -> None:
     """The usual widths are spelt out, since a loop costs more than their terms."""
     width, alike = variables.shape[1], len(coefficients) == 1
@@ -29,6 +37,9 @@ def _gather(
         for row in range(len(out)):
             i, j = np.uint32(variables[row, 0]), np.uint32(variables[row, 1])
             out[row] = constants[row] + a * values[i] + b * values[j]
+            if len(forces) > _MANY:
+                prefetch(forces, i)
+                prefetch(forces, j)
     elif alike and width == 3:
         a, b, c = coefficients[0, 0], coefficients[0, 1], coefficients[0, 2]
         for row in range(len(out)):
@@ -87,34 +98,42 @@ def _move_duals(
         duals[row] = dual
 
 
-def _sweep_pairs(rows: Rows, weight: float, pace: Floats, ahead: Floats, forces: Floats) -> None:
-    """Pairs that share coefficients, weight and step are so little work that one loop wins."""
-    potentials, steps, duals, anchors = rows
-    step, relaxation, anchoring = pace[STEP] * steps[0], pace[RELAXATION], pace[ANCHORING]
-    a, b = potentials.coefficients[0, 0], potentials.coefficients[0, 1]
+def _sweep_plain(
+    rows: Rows, width: int, lead: int, weight: float, pace: Floats, ahead: Floats, forces: Floats
+) -> None:
+    """Narrow rows with one weight, step and set of coefficients: so little work fits one loop.
+
+    It is compiled for each `width` and `lead`.
+    """
+    potentials, duals = rows.potentials, rows.duals
+    variables, coefficients = potentials.variables, potentials.coefficients
+    a, b, c = coefficients[0, 0], coefficients[0, 1], coefficients[0, width - 1]
+    step, relaxation = pace[STEP] * rows.steps[0], pace[RELAXATION]
     shrink, low, high = _limits(potentials, weight, step)
     for row in range(len(duals)):
-        i, j = np.uint32(potentials.variables[row, 0]), np.uint32(potentials.variables[row, 1])
+        if lead and row + lead < len(duals):
+            for place in range(width):
+                coming = np.uint32(variables[np.uint64(row + lead), place])
+                prefetch(ahead, coming)
+                prefetch(forces, coming)
+        i, j = np.uint32(variables[row, 0]), np.uint32(variables[row, 1])
+        k = np.uint32(variables[row, width - 1])
         dual, d = duals[row], potentials.constants[row] + a * ahead[i] + b * ahead[j]
+        if width == 3:
+            d += c * ahead[k]
         dual += relaxation * (min(max(shrink * (dual + step * d), low), high) - dual)
-        if anchoring > 0.0:
-            dual += anchoring * (anchors[row] - dual)
         duals[row] = dual
         forces[i] += a * dual
         forces[j] += b * dual
+        if width == 3:
+            forces[k] += c * dual
 
 
-@kernel
-def sweep(
+def _sweep_batches(
     rows: Rows, weights: Floats, pace: Floats, ahead: Floats, forces: Floats, spare: FloatTable
 ) -> None:
-    """The local step of every potential, at the extrapolated values `ahead`; adds up the forces."""
     potentials, size = rows.potentials, len(rows.duals)
     slots, batch_steps, batch_weights = potentials.slots, spare[1], spare[2]
-    uniform = len(potentials.coefficients) == len(slots) == len(rows.steps) == 1
-    if uniform and potentials.variables.shape[1] == 2:
-        _sweep_pairs(rows, weights[slots[0]], pace, ahead, forces)
-        return
     for row in range(min(size, BATCH)):
         batch_steps[row], batch_weights[row] = rows.steps[0], weights[slots[0]]
     for start in range(0, size, BATCH):
@@ -125,6 +144,24 @@ def sweep(
             for row in range(stop - start):
                 batch_weights[row] = weights[np.uint32(slots[np.uint64(start + row)])]
         steps = rows.steps[start:] if len(rows.steps) > 1 else batch_steps
-        _gather(variables, coefficients, potentials.constants[start:], ahead, distances)
+        _gather(variables, coefficients, potentials.constants[start:], ahead, forces, distances)
         _move_duals(rows, start, distances, steps, batch_weights, pace)
         _scatter(variables, coefficients, rows.duals[start:stop], forces)
+
+
+@kernel
+def sweep(
+    rows: Rows, weights: Floats, pace: Floats, ahead: Floats, forces: Floats, spare: FloatTable
+) -> None:
+    """The local step of every potential, at the extrapolated values `ahead`; adds up the forces."""
+    potentials = rows.potentials
+    width, slots = potentials.variables.shape[1], potentials.slots
+    uniform = len(potentials.coefficients) == len(slots) == len(rows.steps) == 1
+    if not uniform or pace[ANCHORING] > 0.0 or width < 2 or width > 3:
+        _sweep_batches(rows, weights, pace, ahead, forces, spare)
+    elif width == 3:
+        _sweep_plain(rows, 3, 0, weights[slots[0]], pace, ahead, forces)
+    elif len(ahead) > _MANY:
+        _sweep_plain(rows, 2, _LEAD, weights[slots[0]], pace, ahead, forces)
+    else:
+        _sweep_plain(rows, 2, 0, weights[slots[0]], pace, ahead, forces)

@@ -7,9 +7,12 @@ from typing import Any
 
 import llvmlite.binding as llvm
 import numba
+from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic, register_jitable
+from numba.core.cgutils import get_or_insert_function
+from numba.extending import intrinsic, lower_builtin, register_jitable, type_callable
 
+from pslpy.native.hints import prefetch
 from pslpy.native.layout import Array, Layout, Record, Scalar
 
 _OPTIONS: dict[str, Any] = {
@@ -34,7 +37,8 @@ def compile_object(
 ) -> bytes:
     """Code for `symbol(frames, results, calls)`, which runs `function` on each frame."""
     for part in (function, *helpers):
-        _make_callable(part, check_bounds)
+        if part is not prefetch:
+            _make_callable(part, check_bounds)
     unpack = _unpacker(layout)
 
     def run_and_keep(frames: Any, results: Any, calls: int) -> None:
@@ -67,6 +71,23 @@ def compile_object(
 @cache
 def _make_callable(function: Callable, check_bounds: bool) -> None:
     register_jitable(forceinline=True, boundscheck=check_bounds, **_OPTIONS)(function)
+
+
+@type_callable(prefetch)
+def _type_prefetch(context: Any) -> Callable:
+    return lambda vector, index: types.none
+
+
+@lower_builtin(prefetch, types.Array, types.Integer)
+def _lower_prefetch(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    vector = context.make_array(signature.args[0])(context, builder, arguments[0])
+    index = context.cast(builder, arguments[1], signature.args[1], types.int64)
+    place = builder.bitcast(builder.gep(vector.data, [index]), ir.IntType(8).as_pointer())
+    for_reading, every_cache, data = map(ir.IntType(32), (0, 3, 1))
+    operands = [place, for_reading, every_cache, data]
+    kind = ir.FunctionType(ir.VoidType(), [operand.type for operand in operands])
+    builder.call(get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), operands)
+    return context.get_dummy_value()
 
 
 def _numba_type(layout: Layout) -> Any:

@@ -50,10 +50,15 @@ def test_taken_at_once_it_gives_clarabels_objective_and_verdict(seed, monkeypatc
     monkeypatch.setattr(direct, "_FIRST_CHANCE", 0)
     monkeypatch.setattr(direct, "_USUAL_STEPS", 1e-9)
     monkeypatch.setattr("pslpy.inference.stopping._stride", lambda done, warm: 20 if done else 1)
+    outcomes, solve = [], direct.Direct._solve
+    monkeypatch.setattr(
+        direct.Direct, "_solve", lambda *given: outcomes.append(solve(*given)) or outcomes[-1]
+    )
     case = random_case(seed, wide=seed % 2 == 1)
     result, best = pslpy.parse(case.text).infer(case.data, threads=1), optimum(case)
     assert result.status == ("infeasible" if best is None else "solved")
     if best is not None:
+        assert None not in outcomes
         values = case.values(result)
         floor = 1e-6 * max(rule.weight or 0 for rule in case.rules) + 1e-9
         assert twin.objective(case.rules, case.groundings, values) <= best * (1 + 2e-4) + floor
