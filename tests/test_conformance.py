@@ -10,12 +10,12 @@ from pslpy.cli.main import main
 CASES = sorted(Path(__file__).with_name("conformance").glob("*.json"))
 
 
-@pytest.mark.parametrize("store", ["default", "postgres"])
+@pytest.mark.parametrize("store", ["default", "duckdb", "postgres"])
 @pytest.mark.parametrize("path", CASES, ids=lambda path: path.stem)
 def test_case(path, store, tmp_path, request):
-    options = (
-        ["--store", request.getfixturevalue("postgres_server").url] if store == "postgres" else []
-    )
+    options = ["--store", "duckdb:///:memory:"] if store == "duckdb" else []
+    if store == "postgres":
+        options = ["--store", request.getfixturevalue("postgres_server").url]
     case = json.loads(path.read_text())
     (tmp_path / "config.json").write_text(json.dumps(case["config"]))
     code = main(["infer", str(tmp_path / "config.json"), "-o", str(tmp_path / "out"), *options])

@@ -65,7 +65,7 @@ class Shard:
             Relation(Table(t.arguments[:, r.start : r.stop], t.ids[r.start : r.stop]), slots)
             for (t, slots), r in zip(self.join.relations, self.ranges, strict=True)
         ]
-        if self.small:
+        if self.small and not store.resources.store:
             first, last = len(self.order), len(self.order) + len(self.join.optional)
             part = replace(
                 self.join,
