@@ -1,6 +1,9 @@
 """pslpy beside Java PSL on the unusual shapes: whole process, files to files, default settings.
 
 python -m tests.bench.against_java_shapes [--seed N] [NAME ...]
+
+Java needs minutes for some shapes, so its iterations are capped. Where it reaches the cap, its time
+and the speed-up are marked ≥, and its answer is the unfinished one.
 """
 
 import argparse
@@ -14,6 +17,9 @@ from tests.bench import shapes
 from tests.bench.against_java import typical
 from tests.bench.apart import apart
 from tests.bench.harness import SHARED, java, print_table
+
+JAVA_ITERATIONS = 25_000  # its default limit
+JAVA_WORK = 240_000_000  # potentials times iterations
 
 
 def score(config, out):
@@ -44,18 +50,21 @@ def score(config, out):
 
 def compare(name, seed, folder):
     config = apart(shapes.write, name, folder, seed=seed)
-    theirs = java(config, folder / "java")
     ours = typical("infer", config, "-o", folder / "ours", "--json")
+    potentials = json.loads(ours["output"])["potentials"]
+    most = min(JAVA_WORK // potentials, JAVA_ITERATIONS)
+    theirs = java(config, folder / "java", "--set", f"admmreasoner.maxiterations={most}")
+    at_least = "≥ " * (most <= theirs["iterations"] < JAVA_ITERATIONS)
     objectives, violations = zip(
         *(apart(score, config, folder / s) for s in ("java", "ours")), strict=True
     )
     return {
         "workload": name,
         "shape": shapes.SHAPES[name].__doc__.partition(":")[0],
-        "potentials": f"{json.loads(ours['output'])['potentials']:,}",
-        "Java s": f"{theirs['wall_s']:.1f}",
+        "potentials": f"{potentials:,}",
+        "Java s": f"{at_least}{theirs['wall_s']:.1f}",
         "pslpy s": f"{ours['wall_s']:.2f}",
-        "speed-up": f"{theirs['wall_s'] / ours['wall_s']:.1f}×",
+        "speed-up": f"{at_least}{theirs['wall_s'] / ours['wall_s']:.1f}×",
         "MB, Java / pslpy": f"{theirs['peak_mb']} / {ours['peak_mb']}",
         "objective against Java's": f"{objectives[1] / objectives[0] - 1:+.1e}",
         "worst violation, Java / pslpy": "{:.0e} / {:.0e}".format(*violations).replace(

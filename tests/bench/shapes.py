@@ -66,7 +66,7 @@ def targets(*columns):
     return {"targets": columns}
 
 
-def catalogue(rng, products=15_000):
+def catalogue(rng, products=4000):
     """Long text constants: match the products of two shops, one to one."""
 
     def titles(prefix, count):
@@ -133,7 +133,7 @@ def timeline(rng, entities=5000, years=6):
     }
 
 
-def campaign(rng, users=10_000, adverts=12, regions=8):
+def campaign(rng, users=4000, adverts=12, regions=8):
     """Sums of thousands, with filters: show adverts within budgets and regional quotas."""
     user, advert = grid(users, adverts)
     everyone = np.arange(users)
@@ -168,7 +168,7 @@ def campaign(rng, users=10_000, adverts=12, regions=8):
     }
 
 
-def averages(rng, people=5000):
+def averages(rng, people=4000):
     """A filtered sum for every target: an opinion is near the mean of those that it follows."""
     everyone = np.arange(people)
     a, b = links(rng, people, 25 * people)
@@ -208,7 +208,7 @@ def rulebook(rng, entities=3000, relations=20, mined=300):
     return rules, tables
 
 
-def celebrities(rng, fans=150_000, stars=5):
+def celebrities(rng, fans=150_000, stars=3):
     """Hubs: each of a few accounts has 100,000 followers, and influence runs both ways."""
     fan, star = some(grid(fans, stars), rng.random(fans * stars) < 2 / 3)
     everyone = np.arange(fans + stars)
@@ -228,7 +228,7 @@ def celebrities(rng, fans=150_000, stars=5):
     }
 
 
-def sensors(rng, steps=25_000, machines=4):
+def sensors(rng, steps=12_500, machines=2):
     """Long chains: the state of a few machines over time, from readings with long gaps."""
     machine, step = grid(machines, steps)
     running = np.cumsum(rng.random(len(step)) < 0.002) % 2
@@ -254,24 +254,24 @@ def sensors(rng, steps=25_000, machines=4):
 def households(rng, homes=100_000):
     """100,000 tiny components: who in each home holds the account, and who pays."""
     home = np.repeat(np.arange(homes), rng.choice([1, 2, 3, 4], homes, p=[0.35, 0.4, 0.15, 0.1]))
-    person = np.arange(len(home))
+    person = np.arange(len(home)) - np.searchsorted(home, home)  # numbered within the home
     rules = [
         "2: Signs(H, P) -> Holder(H, P) ^2",
-        "1: Holder(H, P) & Earns(P) -> Pays(P)",
-        "0.5: Holder(H, P) & Member(H, Q) & (P != Q) -> !Pays(Q) ^2",
-        "0.4: !Pays(P) ^2",
+        "1: Holder(H, P) & Earns(H, P) -> Pays(H, P)",
+        "0.5: Holder(H, P) & Member(H, Q) & (P != Q) -> !Pays(H, Q) ^2",
+        "0.4: !Pays(H, P) ^2",
         "Holder(H, +P) = 1 .",
     ]
     return rules, {
         "Member/2": observed(home, person),
         "Signs/2": observed(home, person, rng.random(len(home)).round(3)),
-        "Earns/1": observed(person, rng.beta(3, 1, len(home)).round(3)),
+        "Earns/2": observed(home, person, rng.beta(3, 1, len(home)).round(3)),
         "Holder/2": targets(home, person),
-        "Pays/1": targets(person),
+        "Pays/2": targets(home, person),
     }
 
 
-def fraud(rng, accounts=40_000):
+def fraud(rng, accounts=20_000):
     """Weights from 0.001 to a million: risk spreads by payments, devices and ownership."""
     everyone = np.arange(accounts)
     draw = rng.random(accounts)
