@@ -74,7 +74,7 @@ def memory_size(given: Any) -> float:
         power = " kmgt".index((found[2] or " ").lower())
         size = float(found[1]) * (1024 if found[3] else 1000) ** power
     else:
-        raise PSLError(f"memory must be a size such as 2GB or 512MiB, not {given!r}")
+        raise PSLError("memory must be a size such as 2GB or 512MiB")
     if not size >= _LEAST_MEMORY:
         raise PSLError(
             f"{given!r} is too little memory: the least is {_LEAST_MEMORY / 1e6:.0f}MB",

@@ -24,7 +24,7 @@ from pslpy.errors import PSLError
 Kept = TypeVar("Kept", bound=np.ndarray)
 
 _SMALLEST = 1 << 16  # bytes; a smaller array always stays
-_UNMEASURED = 0.02  # of the limit; a job that holds less is not worth measuring the process for
+_UNMEASURED = 0.02  # of the limit: what may be handed out before the process is measured again
 # Shares of the limit. Shelved arrays leave first, and the rest is for temporaries.
 _SHELF_SHARE, _WORK_SHARE, _RESIDENT_SHARE = 0.3, 0.6, 0.8
 _FILE_BYTES = 1 << 28
@@ -49,7 +49,7 @@ class Room:
     def __init__(self, limit: float = inf) -> None:
         self.limit = limit
         self.spilled = 0  # bytes, so far
-        self._asked = 0
+        self._used = self._unmeasured = 0  # bytes at the last measurement, and asked for since
         self._lock = threading.RLock()
         self._shelves, self._benches = _Files(), _Files()
         self._watched = False
@@ -67,7 +67,7 @@ class Room:
             files = self._shelves if shelved else self._benches
             return self._place(files, shape, np.dtype(dtype), None)
         array = np.zeros(shape, dtype)
-        if size >= _SMALLEST and self._asked > _SHELF_SHARE * self.limit:
+        if size >= _SMALLEST and self._used > _SHELF_SHARE / 2 * self.limit:
             array.fill(0)  # untouched pages would be missed by the next measurement
         return array
 
@@ -87,11 +87,11 @@ class Room:
     def _fits(self, size: int, share: float) -> bool:
         if size < _SMALLEST:
             return True
-        self._asked += size
-        if self._asked <= _UNMEASURED * self.limit:
-            return True
-        used = _process(os.getpid()).memory_info()
-        return used.rss - getattr(used, "shared", 0) + size <= share * self.limit
+        self._unmeasured += size
+        if self._unmeasured > _UNMEASURED * self.limit:
+            now = _process(os.getpid()).memory_info()
+            self._used, self._unmeasured = now.rss - getattr(now, "shared", 0) + size, 0
+        return self._used + self._unmeasured <= share * self.limit
 
     def _place(self, files: "_Files", shape: tuple, dtype: np.dtype, content: Any) -> Any:
         with self._lock:

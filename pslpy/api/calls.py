@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from numbers import Integral
 from typing import Any
 
+from pslpy.data.urls import is_url
 from pslpy.errors import PSLError
 from pslpy.language.model import Mode
 from pslpy.language.modes import settings_for
@@ -35,7 +36,7 @@ def choose_resources(
     threads: Any = None, memory: Any = None, store: Any = None, cluster: Any = None
 ) -> Resources:
     """From a call's `Options`."""
-    if store is not None and not isinstance(store, str):
+    if store is not None and not (isinstance(store, str) or is_url(store)):
         raise PSLError(f"the store must be a URL, not a {type(store).__name__}")
     return Resources(
         available_threads() if threads is None else whole_number("threads", threads, 1, 1024),

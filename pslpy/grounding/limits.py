@@ -24,8 +24,8 @@ def capacity(resources: Resources, *, spills: bool) -> float:
 class Allowance:
     """Counts the space that a grounding takes as its shards arrive, from any thread."""
 
-    def __init__(self, resources: Resources | None = None, *, spills: bool = False) -> None:
-        self._limit = capacity(resources or Resources(), spills=spills)
+    def __init__(self, resources: Resources, *, spills: bool = False) -> None:
+        self._limit = capacity(resources, spills=spills)
         self._where = "in memory or on disk" if spills else "of memory"
         self._used = 0.0
         self._seen: dict[Span, tuple[float, int, float]] = {}

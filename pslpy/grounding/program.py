@@ -43,7 +43,8 @@ class Block(NamedTuple):
 
     def linear(self, values: Floats) -> Floats:
         """Each row's d."""
-        return self.constants + (self.coefficients * values[self.variables]).sum(axis=1)
+        coefficients = np.broadcast_to(self.coefficients, self.variables.shape)
+        return self.constants + np.einsum("ij,ij->i", coefficients, values.take(self.variables))
 
     def weights(self, weights: Weights) -> Floats:
         """Each row's weight, or one for all."""
