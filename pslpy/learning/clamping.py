@@ -50,7 +50,7 @@ def clamped(part: Part, truth: Floats) -> Share:
         return [own.held(room.shelve) for own in potentials if own.size]
 
     own = part.counted.potentials
-    tied, newly_lone, unbent = [], [], []
+    tied, newly_lone, unbent = (list[Potentials]() for _ in range(3))
     for piece in folded((p for p in own if not _is_lone(p)), settled):
         if not _is_lone(piece):
             tied += kept([piece])

@@ -19,7 +19,7 @@ import pslpy
 from tests.bench import harness
 from tests.bench import learning_data as data
 
-ROUNDS = "rounds=20, tolerance=0, refine=0"
+ROUNDS = "rounds=20, tolerance=0, refine=0, keep=last"
 LATENT = ["paired_dual", "em", "primal"]
 SUPERVISED = ["energy", "bilevel", "perceptron", "max_margin", "pseudolikelihood", "search"]
 TAGS = """\
