@@ -5,6 +5,7 @@ from sklearn import metrics as reference
 from pslpy.errors import PSLError
 from pslpy.language.model import Argument, Predicate
 from pslpy.language.parser import parse_mode
+from pslpy.reporting import metrics
 from pslpy.reporting.metrics import Scored, check_metrics, default_metrics, higher_is_better, score
 
 NAN = float("nan")
@@ -164,3 +165,16 @@ def test_bad_metrics(text, message):
 
 def test_errors_are_better_lower():
     assert [higher_is_better(name) for name in ("rmse", "auroc")] == [False, True]
+
+
+@pytest.mark.parametrize("piece", [1, 7, 1000])
+def test_rankings_in_pieces_equal_shared_credit(piece, monkeypatch):
+    monkeypatch.setattr(metrics, "_PIECE", piece)
+    random = np.random.default_rng(0)
+    predicted, positive = random.integers(9, size=50) / 8, random.random(50) < 0.4
+    pairs = predicted[positive, None] - predicted[~positive]
+    assert metrics._auroc(predicted, positive) == pytest.approx((np.sign(pairs) + 1).mean() / 2)
+    credit = np.array([positive[predicted == value].mean() for value in np.sort(predicted)[::-1]])
+    precision = np.r_[1, credit.cumsum() / np.arange(1, 51)]
+    area = credit @ (precision[:-1] + precision[1:]) / 2 / positive.sum()
+    assert metrics._auprc(predicted, positive) == pytest.approx(area)
