@@ -194,11 +194,16 @@ class WorkingSet:
         variables. Its steps start low, and follow the forces that it carries.
         """
         weights = self._weights[part.slots]
-        if weights.max() > self._ceiling:
-            weights = np.minimum(weights, np.maximum(np.abs(duals), self._ceiling))
-        if part.squared:
+        heavy = weights.max() > self._ceiling
+        if part.squared and not heavy:
             return weights
         norms = np.einsum("ij->i", np.abs(part.coefficients))
+        if heavy:  # the mean of a long sum spreads its weight thinly
+            ceiling = self._ceiling * part.variables.shape[1] / (norms + 1e-100)
+            if (weights > ceiling).any():
+                weights = np.minimum(weights, np.maximum(np.abs(duals), ceiling))
+        if part.squared:
+            return weights
         return 1 / norms**2 if part.hard else weights / norms
 
     def _fit_hard_steps(self, pieces: list[_Piece]) -> list[_Piece]:

@@ -4,13 +4,14 @@ import numpy as np
 import pytest
 
 import pslpy
-from pslpy.inference import admm, iteration, local, working_set
+from pslpy.inference import admm, direct, iteration, local, working_set
 from pslpy.inference.curves import build_curves
 from pslpy.inference.iteration import Iteration, Team
 from pslpy.inference.knots import find_knots
 from pslpy.inference.problem import prepare
 from pslpy.inference.rows import Potentials, Rows
 from pslpy.inference.settings import Admm
+from pslpy.inference.sweep import scratch, sweep
 
 
 def random_potentials(rng, count, width, *, squared, equality=False, hard=False, shared=True):
@@ -81,6 +82,7 @@ def test_a_variables_own_potentials_are_minimised_exactly(seed):
         for equality in (False, True)
     ]
     parts = [p._replace(coefficients=p.coefficients * rng.uniform(0.5, 3, (12, 1))) for p in parts]
+    parts += [parts[0], parts[3].take(np.arange(5))]  # knots that coincide
     weights, slopes, values = rng.uniform(0, 2, 3), rng.normal(size=count), rng.random(count)
     curves, _ = build_curves(find_knots(parts, count), weights, slopes)
     stepper = Iteration([], curves, weights, values, Team())
@@ -189,6 +191,43 @@ def test_a_very_heavy_rule_converges_to_the_hard_one():
     heavy = pslpy.parse(light + "1e6: Link(A, B) & On(A) -> On(B) ^2").infer(data)
     assert heavy.status == "solved"
     assert heavy.objective == pytest.approx(hard.objective, rel=2e-4)
+
+
+@pytest.mark.parametrize("exponent", ["^1", "^2"])
+def test_weights_nine_orders_apart_take_few_iterations(exponent, monkeypatch):
+    monkeypatch.setattr(direct, "_FIRST_CHANCE", np.inf)
+    rng, nodes = np.random.default_rng(6), 3000
+    sizes = {"Twin": 300, "Link": 1000, "Near": 9000}
+    data = {name: np.unique(rng.integers(nodes, size=(n, 2)), axis=0) for name, n in sizes.items()}
+    data = {name: pairs.tolist() for name, pairs in data.items()}
+    data["Hint"] = list(enumerate(rng.random(nodes).tolist()))
+    data["On.targets"] = [(node,) for node in range(nodes)]
+    rules = ["1e-3: !On(A)", "1: Hint(A) = On(A)", "0.03: Near(A, B) & On(A) -> On(B)"]
+    rules += ["1e3: Link(A, B) & On(A) -> !On(B)", "1e6: Twin(A, B) & On(A) -> On(B)"]
+    result = pslpy.parse("".join(f"{rule} {exponent}\n" for rule in rules)).infer(data)
+    assert result.status == "solved"
+    assert result.iterations < 1000
+
+
+@pytest.mark.parametrize("width", [2, 3, 5])
+@pytest.mark.parametrize("squared", [False, True])
+def test_every_loop_of_the_sweep_takes_the_same_step(width, squared):
+    rng, size, count = np.random.default_rng(width), 700, 100_001  # several batches; fetched ahead
+    variables = rng.integers(50, size=(size, width), dtype=np.int32)
+    a, b, weights = rng.normal(size=(1, width)), rng.normal(size=size), rng.uniform(0.5, 2, 3)
+    ahead, start, anchors = rng.random(count), rng.random(size), rng.random(size)
+    for each, anchoring in [(1, 0.0), (1, 0.2), (size, 0.0), (size, 0.2)]:
+        slots, steps = rng.integers(3, size=each, dtype=np.int32), rng.uniform(0.5, 2, each)
+        part = Potentials(variables, a, b, slots, squared, False, False)
+        rows, forces = Rows(part, steps, start.copy(), anchors), np.zeros(count)
+        sweep(rows, weights, np.array([0.7, 1.5, anchoring]), ahead, forces, scratch())
+
+        w, pushed = weights[slots], start + 0.7 * steps * (ahead[variables] @ a[0] + b)
+        plain = np.maximum(pushed, 0) / (1 + 0.35 * steps / w) if squared else pushed.clip(0, w)
+        duals = (1 - anchoring) * (1.5 * plain - 0.5 * start) + anchoring * anchors
+        assert rows.duals == pytest.approx(duals)
+        expected = np.bincount(variables.ravel(), (duals[:, None] * a).ravel(), count)
+        assert np.allclose(forces, expected)
 
 
 def test_a_hub_is_not_held_back_by_its_slack_hinges():
