@@ -2,10 +2,7 @@
 
 import itertools
 import os
-import shutil
-import tempfile
 import threading
-import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -17,6 +14,7 @@ import numpy as np
 
 from pslpy.arrays import Ints, Texts
 from pslpy.data.digits import own_code
+from pslpy.data.spill import SpillFolder, spill_folder
 from pslpy.data.urls import file_of, parse_url
 from pslpy.errors import PSLError
 from pslpy.resources import Resources
@@ -96,11 +94,6 @@ def _places(given: str | None) -> tuple[Path | None, "Server | None"]:
     return None if url.database == ":memory:" else file_of(url), None
 
 
-def _remove(folder: str, owner: int) -> None:
-    if os.getpid() == owner:  # and not a forked child
-        shutil.rmtree(folder, ignore_errors=True)
-
-
 class Store:
     """Runs SQL over arrays, from any thread. Codes, once given, never change."""
 
@@ -109,7 +102,7 @@ class Store:
         self.threads, self.room = self.resources.threads, self.resources.room
         self.file, self.server = _places(self.resources.store)
         self._database: duckdb.DuckDBPyConnection | None = None
-        self._spill = ""
+        self._spill: SpillFolder | None = None
         self._early: dict[str, int] = {}  # the constants, until there is a database to hold them
         self._lock, self._connecting = threading.RLock(), threading.Lock()
         self._cancels: list[Callable[[], None]] = [self.server.cancel] if self.server else []
@@ -119,12 +112,12 @@ class Store:
         """Connecting takes longer than all the rest of a tiny run, which may never need to."""
         with self._connecting:
             if self._database is None:
-                self._spill = self._spill_folder()
+                self._spill = spill_folder()
                 database = connect(
                     # The grounder orders its own joins, from statistics that DuckDB does not keep.
                     disabled_optimizers="join_order,build_side_probe_side",
                     memory_limit=f"{min(_ENGINE_SHARE * self.resources.memory, 1e15):.0f}B",
-                    temp_directory=self._spill,
+                    temp_directory=f"{self._spill.path}/{scratch_name()}" if self._spill else "",
                 )
                 database.execute("CREATE TABLE constants (code INTEGER, text VARCHAR)")
                 if self._early:
@@ -133,14 +126,6 @@ class Store:
                     database.execute(f"INSERT INTO constants SELECT {codes}, {cells}", parameters)
                 self._database = database
             return self._database
-
-    def _spill_folder(self) -> str:
-        try:
-            folder = tempfile.mkdtemp(prefix="pslpy-", dir=scratch_folder())
-        except OSError:
-            return ""  # a job that fits in memory runs without a disk
-        weakref.finalize(self, _remove, folder, os.getpid())
-        return folder
 
     def joining(self) -> AbstractContextManager[None]:
         """Meanwhile, a server keeps the tables that joins send to it."""
@@ -175,7 +160,7 @@ class Store:
 
     def _shortage(self, error: duckdb.Error) -> PSLError | None:
         text = str(error)
-        if "max_temp_directory_size" in text or (self._spill and self._spill in text):
+        if "max_temp_directory_size" in text or (self._spill and self._spill.path in text):
             return PSLError(
                 "there is no room on the disk for data that do not fit in memory",
                 place=scratch_folder(),

@@ -14,6 +14,7 @@ import pytest
 from pslpy import PSLError
 from pslpy.data import persistent
 from pslpy.data.files import TextFile
+from pslpy.data.spill import SpillFolder
 from pslpy.data.store import Store
 from pslpy.data.tables import Shape
 from pslpy.resources import Resources
@@ -132,10 +133,14 @@ def test_another_kind_of_file_is_left_alone(read):
 def test_duckdb_spills_to_a_private_folder_that_goes(monkeypatch, tmp_path):
     monkeypatch.setenv("TMPDIR", str(tmp_path))
     monkeypatch.setattr("tempfile.tempdir", None)
+    (tmp_path / "pslpy-spill-of-a-killed-run" / "rows").mkdir(parents=True)
+    os.utime(tmp_path / "pslpy-spill-of-a-killed-run", (0, 0))
     store = Store(Resources(memory=40e6))
     large = "CREATE TABLE {} AS SELECT hash(range) AS a, hash(-range) AS b FROM range(1500000)"
     store.fetch(large.format("first"))
     (folder,) = tmp_path.iterdir()
+    os.utime(folder, (0, 0))
+    SpillFolder(str(tmp_path))  # as another run would, which must spare this one's
     assert list(folder.iterdir()) and folder.stat().st_mode & 0o077 == 0
     assert np.array_equal(store.fetch("SELECT count(a) AS n FROM first")["n"], [1_500_000])
     with pytest.raises(PSLError, match="out of memory"):
