@@ -67,7 +67,8 @@ def _line_up(database: Database, key: str) -> Scored:
             f" target or observation, such as {example} at {rows.place(first)}"
         )
     missed = np.compress(unlisted & (rows.values == 1), rows.arguments, axis=1)
-    truth, observed = map(database.store.room.shelve, (listed_truth(database, key), ~listed.target))
+    room = database.store.room
+    truth, observed = room.shelve(listed_truth(database, key)), room.shelve(~listed.target)
     return Scored(listed.arguments, listed.values, truth, observed, missed, predicate.one)
 
 
