@@ -174,9 +174,9 @@ class Program:
 
                 start = None
                 if settings.start == "admm":
-                    start = self._descend(
-                        self._weights(self._convex().program, weights), Admm(), progress
-                    ).values
+                    own = self._weights(self._convex().program, weights)
+                    convex = [np.maximum(each, 0) for each in own]  # it is only a start
+                    start = self._descend(convex, Admm(), progress).values
                 progress("searching", None, "")
                 found = self._searchable().solve(chosen, settings, seed, start)
                 solution, reasons = search_verdict(found)
