@@ -2,6 +2,7 @@
 the work is shared out changes no answer."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cached_property
 from itertools import pairwise
 from typing import Any, TypeVar
@@ -52,8 +53,12 @@ class Searcher:
         count = min(self.threads, int(costs.sum() // _SMALLEST_PIECE))
         if count < 2 or costs.max() > costs.sum() / count:
             return [work(self, components)]
-        calls = zip(self._lanes, runs_of(components, costs, count), strict=False)
-        outcomes = self._store.map(lambda call: work(*call), calls)
+        first, *rest = zip(self._lanes, runs_of(components, costs, count), strict=False)
+        helped = [self._helpers.submit(work, *call) for call in rest]
+        try:
+            outcomes = [work(*first), *(future.result() for future in helped)]
+        finally:
+            wait(helped)  # they share this searcher's memory with its next call
         for lane in self._lanes:
             self.climbs, lane.climbs = self.climbs + lane.climbs, 0
         return outcomes
@@ -177,6 +182,11 @@ class Searcher:
         for lane in lanes:
             lane._states, lane.spare = self._states, self.spare
         return lanes
+
+    @cached_property
+    def _helpers(self) -> ThreadPoolExecutor:
+        """Kept, as starting threads for each batch is slow. They end with this searcher."""
+        return ThreadPoolExecutor(self.threads - 1)
 
     @cached_property
     def spare(self) -> tuple[Best, Floats]:
