@@ -8,20 +8,24 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from functools import cached_property
 from math import inf, log
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from pslpy.arrays import Floats
 from pslpy.inference.engine import State
-from pslpy.inference.interior import Interior
 from pslpy.inference.problem import Problem
-from pslpy.inference.saddle import Saddle, saddle_of
 from pslpy.inference.solution import Checkpoint
 from pslpy.inference.stopping import Answer, Objective, resting
 from pslpy.inference.working_set import median
 
+if TYPE_CHECKING:  # imported when needed, so that a first run does not wait for their kernels
+    from pslpy.inference.interior import Interior
+    from pslpy.inference.saddle import Saddle
+
 _FIRST_CHANCE = 60  # iterations
 _FORESIGHT = 12  # times the iterations so far, beyond which no forecast is believed
+_LARGE = 5_000_000  # entries; even to look at such a program takes much memory, so ADMM must crawl
 _USUAL_STEPS, _MOST_STEPS = 25, 120
 _SHORT_STEP, _MOST_SHORT_STEPS = 0.01, 6
 # The work of a step, in the unit of ADMM's: for each entry or variable, and for its calls.
@@ -55,7 +59,8 @@ class Direct:
         if not self._open or point.iteration < _FIRST_CHANCE:
             return None
         # What has been spent counts too: forecasts of a crawl are always too hopeful.
-        affordable = work * (self._forecast() + 0.5) / _USUAL_STEPS
+        forecast = self._forecast() if self._size < _LARGE else min(self._forecast(), 1.0)
+        affordable = work * (forecast + 0.5) / _USUAL_STEPS
         affordable -= _ENTRY_WORK * self._size + _CALL_WORK
         if affordable < 0 or (saddle := self._saddle) is None or affordable < self._elimination:
             return None
@@ -72,7 +77,9 @@ class Direct:
         return min(log(error / self._tolerance) / pace, _FORESIGHT) if pace > 0 else _FORESIGHT
 
     @cached_property
-    def _saddle(self) -> Saddle | None:
+    def _saddle(self) -> "Saddle | None":
+        from pslpy.inference.saddle import saddle_of
+
         parts, most = self._problem.potentials, _FILL * self._size + _FILL_ANYWAY
         pairs = sum(part.size * part.variables.shape[1] ** 2 for part in parts)
         if pairs > 4 * most:
@@ -83,9 +90,11 @@ class Direct:
         return saddle
 
     def _solve(
-        self, saddle: Saddle, last: Checkpoint, steps: int
+        self, saddle: "Saddle", last: Checkpoint, steps: int
     ) -> tuple[Answer, Checkpoint] | None:
         """If it fails, the state is left as it was."""
+        from pslpy.inference.interior import Interior
+
         objective, values, tolerance = self._objective, self._state.values, self._tolerance
         weights = saddle.weights if len(saddle.weights) else np.ones(1)
         method = Interior(saddle, median(weights))
@@ -111,7 +120,7 @@ class Direct:
         values[:] = found[0].values if found else before
         return found
 
-    def _keep_duals(self, saddle: Saddle, kept: Floats) -> None:
+    def _keep_duals(self, saddle: "Saddle", kept: Floats) -> None:
         duals = np.zeros(len(saddle.kept))
         duals[saddle.kept] = kept
         by_part = np.split(duals, np.cumsum([part.size for part in self._problem.potentials]))
@@ -119,7 +128,7 @@ class Direct:
             own[:] = by_part[at]
 
 
-def _steps(method: Interior, most: int) -> Iterator[int]:
+def _steps(method: "Interior", most: int) -> Iterator[int]:
     """Advance until it stalls, as it does when hard rules conflict or rounding takes over."""
     short = 0
     for step in range(1, most + 1):

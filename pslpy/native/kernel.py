@@ -11,6 +11,7 @@ import os
 import threading
 from array import array
 from collections.abc import Callable, Iterable
+from functools import cached_property
 from typing import Any, Generic, ParamSpec, TypeVar, get_type_hints
 
 import numpy as np
@@ -27,12 +28,19 @@ _BY_FOLDER: dict[str, list["Kernel"]] = {}
 class Kernel(Generic[Parameters, Returned]):
     def __init__(self, function: Callable[Parameters, Returned]) -> None:
         self.function = function
-        hints = get_type_hints(function, include_extras=True)
-        self.returns: type = hints.pop("return")
-        self.layout = Record(tuple, tuple(map(layout_of, hints.values())))
         self._entry: Callable[..., int] | None = None
         self._siblings = _BY_FOLDER.setdefault(os.path.dirname(function.__code__.co_filename), [])
         self._siblings.append(self)
+
+    @cached_property
+    def layout(self) -> Record:
+        hints = get_type_hints(self.function, include_extras=True)
+        del hints["return"]
+        return Record(tuple, tuple(map(layout_of, hints.values())))
+
+    @cached_property
+    def returns(self) -> type:
+        return get_type_hints(self.function)["return"]
 
     @property
     def entry(self) -> Callable[..., int]:

@@ -3,6 +3,7 @@
 import ctypes
 import struct
 from dataclasses import dataclass
+from functools import cache
 from typing import Annotated, Any, get_args, get_origin, get_type_hints
 
 import numpy as np
@@ -33,6 +34,7 @@ class Record:
 Layout = Scalar | Array | Record
 
 
+@cache
 def layout_of(annotation: Any) -> Layout:
     if annotation in (int, float, bool):
         return Scalar(annotation)
