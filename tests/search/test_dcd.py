@@ -227,3 +227,10 @@ def test_equal_latent_states_are_told_apart(start, seed):
     uses, follows = random.random((2, 150, 10)) < np.where(own, 0.8, 0.05)
     data = {"Uses": np.argwhere(uses).tolist(), "Follows.truth": np.argwhere(follows).tolist()}
     assert pslpy.parse(rules).learn(data, seed=seed).infer(data).metrics["Follows"]["f1"] > 0.8
+
+
+def test_differences_that_outgrow_their_room_change_nothing(monkeypatch):
+    model, _ = example("handwriting")
+    roomy = model.learn(method="dcd(rounds=2)")
+    monkeypatch.setattr("pslpy.learning.structured.violations._FIRST_ROOM", 3)
+    assert model.learn(method="dcd(rounds=2)").table(4).equals(roomy.table(4))

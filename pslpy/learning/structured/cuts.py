@@ -4,7 +4,6 @@ A cut asks that the truth of one example outscore one other answer by that answe
 weights . d >= loss - slack, where d is the difference of their features.
 """
 
-from operator import getitem
 from typing import NamedTuple
 
 import numpy as np
@@ -46,7 +45,8 @@ def in_use(cuts: Cuts) -> Cuts:
     """Without the room to spare."""
     count, entries = cuts.used[0], cuts.firsts[cuts.used[0]]
     sizes = 1, count + 1, entries, entries, count, count, count, count
-    return Cuts._make(map(getitem, cuts, map(slice, sizes)))
+    arrays: tuple[np.ndarray, ...] = cuts
+    return Cuts._make(array[:size] for array, size in zip(arrays, sizes, strict=True))
 
 
 def enlarged(cuts: Cuts, more_cuts: int, more_entries: int) -> Cuts:

@@ -1,6 +1,5 @@
 """Loss-augmented search: each example's most violating answer, as features that it differs by."""
 
-from operator import getitem
 from typing import NamedTuple
 
 import numpy as np
@@ -59,8 +58,11 @@ def _differences(
         by_example = np.empty(count), np.zeros(count + 1, np.int64)
         own = Differences(examples, *by_example, np.empty(room, np.int32), np.empty(room))
         done = subtract(searcher.graph, truth, found, costs, searcher.features, own)
-        sizes = done, done, done + 1, own.firsts[done], own.firsts[done]
-        parts.append(Differences._make(map(getitem, own, map(slice, sizes))))
+        end = own.firsts[done]
+        entries = own.places[:end], own.values[:end]
+        parts.append(
+            Differences(examples[:done], own.losses[:done], own.firsts[: done + 1], *entries)
+        )
         examples, room = examples[done:], max(2 * room, searcher.features.used[0])
     return parts
 
