@@ -7,7 +7,7 @@ import hashlib
 import sqlite3
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,7 @@ import numpy as np
 from pslpy.arrays import Ints
 from pslpy.data.output import Atoms, check_folder, first_holding, spare_data, write_file
 from pslpy.data.persistent import HEADER
-from pslpy.data.store import Store, connect, literal
+from pslpy.data.store import Store, connect, literal, reason_of
 from pslpy.data.tables import identifier
 from pslpy.data.urls import RESULT_ENDING, file_of, parse_url
 from pslpy.errors import PSLError
@@ -26,6 +26,7 @@ from pslpy.spelling import shown
 
 _LONGEST_NAME = 63  # bytes; PostgreSQL would cut a longer one short
 _WRITERS_LOCK = 0x70736C7079  # any number that all runs agree on
+_LOCK_PATIENCE = "60s"
 
 
 class _Database:
@@ -52,8 +53,9 @@ class _Database:
         self.connection.execute(f"CREATE TABLE {self.quoted(table)} ({declared})")
         self.connection.execute(f"COMMENT ON TABLE {self.quoted(table)} IS {literal(comment)}")
 
-    def empty(self, table: str) -> None:
-        self.connection.execute(f"TRUNCATE {self.quoted(table)}")
+    def delete(self, table: str, condition: str = "true") -> None:
+        """TRUNCATE would wait for every open transaction that has read the table."""
+        self.connection.execute(f"DELETE FROM {self.quoted(table)} WHERE {condition}")
 
     def _one(self, query: str, *parameters: str) -> Any:
         return next((row[0] for row in self.connection.execute(query, parameters).fetchall()), None)
@@ -98,9 +100,6 @@ class _SQLite(_Database):
     def create(self, table: str, declared: str, comment: str) -> None:
         self.connection.execute(f"CREATE TABLE {self.quoted(table)} (/* {comment} */ {declared})")
 
-    def empty(self, table: str) -> None:
-        self.connection.execute(f"DELETE FROM {self.quoted(table)}")
-
     def fill(self, table: str, store: Store, atoms: Atoms) -> None:
         _, arguments, values = atoms
         rows = zip(*store.decode(arguments), np.asarray(values, float).tolist(), strict=True)
@@ -113,12 +112,8 @@ def write_tables(store: Store, url: Any, tables: Mapping[str, Atoms]) -> list[st
     with _transaction(store, parse_url(url)) as database:
         for key, atoms in tables.items():
             table, columns = _layout(key, atoms[0])
-            if (old := _own_columns(database, table)) == columns:
-                database.empty(table)  # which keeps the user's views, grants and indexes
-            else:
-                if old:
-                    database.connection.execute(f"DROP TABLE {database.quoted(table)}")
-                _create(database, table, columns)
+            _provide(database, table, columns)
+            database.delete(table)
             database.fill(table, store, atoms)
         database.connection.execute("COMMIT")
     return [_layout(key, atoms[0])[0] for key, atoms in tables.items()]
@@ -135,8 +130,8 @@ def check_tables(store: Store, url: Any, tables: Mapping[str, tuple[Sequence[str
         return
     with _transaction(store, url) as database:
         for table, columns in layouts:
-            if not _own_columns(database, table):
-                _create(database, table, columns)
+            _provide(database, table, columns)
+            database.delete(table, "false")  # needs the same right
 
 
 def _layout(key: str, headings: Sequence[str]) -> tuple[str, list[str]]:
@@ -169,7 +164,12 @@ def _own_columns(database: _Database, table: str) -> list[str]:
     )
 
 
-def _create(database: _Database, table: str, columns: list[str]) -> None:
+def _provide(database: _Database, table: str, columns: list[str]) -> None:
+    """An earlier table stays if it fits, and with it the user's views, grants and indexes."""
+    if (old := _own_columns(database, table)) == columns:
+        return
+    if old:
+        database.connection.execute(f"DROP TABLE {database.quoted(table)}")
     declared = [f"{identifier(column)} TEXT NOT NULL" for column in columns[:-1]]
     declared.append("value DOUBLE PRECISION NOT NULL")
     database.create(table, ", ".join(declared), _signature(table, columns))
@@ -197,6 +197,8 @@ def _in_server(url: Any) -> Iterator[_Database]:
         connection.execute("BEGIN ISOLATION LEVEL READ COMMITTED")
         query = f"SELECT current_schema(), pg_advisory_xact_lock({_WRITERS_LOCK})"
         schema, _ = connection.execute(query).fetchall()[0]
+        # Another run's turn ends, but a transaction that the user has left open may not.
+        connection.execute(f"SET LOCAL lock_timeout = '{_LOCK_PATIENCE}'")
         yield _Postgres(connection, name_of(connection), schema or "public")
 
 
@@ -207,7 +209,13 @@ def _in_file(path: Path, kind: str) -> Iterator[_Database]:
         if kind == "sqlite":
             with closing(sqlite3.connect(path.absolute(), isolation_level=None)) as sqlite:
                 sqlite.execute("BEGIN IMMEDIATE")
-                yield _SQLite(sqlite, str(path), "main")
+                try:
+                    yield _SQLite(sqlite, str(path), "main")
+                except sqlite3.Error:
+                    # After a full disk, only the next read undoes the write and frees its space.
+                    with suppress(sqlite3.Error):
+                        sqlite.execute("SELECT count(*) FROM sqlite_master").fetchall()
+                    raise
             return
         with connect() as duck:
             duck.execute(f"ATTACH {literal(str(path.absolute()))} AS own (TYPE duckdb); USE own")
@@ -216,8 +224,7 @@ def _in_file(path: Path, kind: str) -> Iterator[_Database]:
                 raise PSLError("this is a store", place=str(path), fix="write to another file")
             yield database
     except (sqlite3.Error, duckdb.Error, OSError) as error:
-        reason = str(error).partition("\n")[0]
-        raise PSLError(f"cannot write the results: {reason}", place=str(path)) from None
+        raise PSLError(f"cannot write the results: {reason_of(error)}", place=str(path)) from None
 
 
 @contextmanager
@@ -227,4 +234,5 @@ def _as_file(store: Store, atoms: Atoms, format: str) -> Iterator[Path]:
             write_file(store, path := Path(folder, "atoms"), atoms, format)
             yield path
     except (duckdb.IOException, OSError) as error:
-        raise PSLError(f"cannot write a temporary file: {error}", place=scratch_folder()) from None
+        cause = f"cannot write a temporary file: {reason_of(error)}"
+        raise PSLError(cause, place=scratch_folder()) from None

@@ -12,7 +12,7 @@ from pslpy.atomic import replacing
 from pslpy.data.dataset import Rows
 from pslpy.data.files import ParquetFile, TextFile
 from pslpy.data.load import read_rows
-from pslpy.data.store import Store, literal
+from pslpy.data.store import Store, literal, reason_of
 from pslpy.data.tables import Shape, identifier
 from pslpy.data.urls import refuse_url
 from pslpy.errors import PSLError, suggest
@@ -41,7 +41,7 @@ def write_atoms(
             jobs = zip(drafts, tables.values(), strict=True)
             store.map(lambda job: write_file(store, job[0], job[1], format), jobs)
         except duckdb.IOException as error:
-            raise PSLError(f"cannot write to {folder}: {error}") from error
+            raise PSLError(f"cannot write to {folder}: {reason_of(error)}") from error
     return paths
 
 

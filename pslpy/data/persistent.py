@@ -10,7 +10,7 @@ import json
 import os
 import shutil
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -23,7 +23,7 @@ from pslpy.arrays import Ints
 from pslpy.atomic import replacing
 from pslpy.data.files import ParquetFile, TextFile
 from pslpy.data.staging import Staged, encode, stage
-from pslpy.data.store import Store, literal, scratch_name
+from pslpy.data.store import Store, literal, reason_of, scratch_name
 from pslpy.data.tables import Shape, Table
 from pslpy.errors import PSLError, noting_warnings, warn
 
@@ -90,7 +90,10 @@ class Keeper:
                 column[textual] = new_codes[-column[textual]]
         if self._fresh or not self._path.exists():
             with _explained(self._path, "write"), replacing([self._path]) as (draft,):
-                self._write(draft)
+                try:
+                    self._write(draft)
+                finally:
+                    Path(f"{draft}.wal").unlink(missing_ok=True)  # a failed checkpoint leaves it
 
     def _restore(self, number: int, place: Callable[[int], str]) -> Staged:
         entry, store = self._entries[number], self._store
@@ -208,7 +211,8 @@ def _attached(store: Store, path: Path, option: str) -> Iterator[str]:
     try:
         yield alias
     finally:
-        store.fetch(f"DETACH DATABASE IF EXISTS {alias}")
+        with suppress(duckdb.FatalException):  # it would hide the failed write that caused it
+            store.fetch(f"DETACH DATABASE IF EXISTS {alias}")
 
 
 @contextmanager
@@ -216,6 +220,6 @@ def _explained(path: Path, action: str) -> Iterator[None]:
     try:
         yield
     except duckdb.Error as error:
-        reason = str(error).partition("\n")[0]
+        reason = reason_of(error)
         fix = _OTHER_FILE if action == "read" else ""
         raise PSLError(f"cannot {action} the store: {reason}", place=str(path), fix=fix) from None

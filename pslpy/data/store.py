@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import re
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -59,6 +60,12 @@ def scratch_name() -> str:
 def literal(text: str) -> str:
     """`text` as an SQL string."""
     return "'" + text.replace("'", "''") + "'"
+
+
+def reason_of(error: Exception) -> str:
+    """In one line. DuckDB wraps the system's words for a failed write in much else."""
+    found = re.search(r'Could not (?:write|fsync|truncate) file .*?": ([\w /]+)', str(error))
+    return found[1] if found else str(error).partition("\n")[0]
 
 
 def unnest_texts(texts: Sequence[str]) -> tuple[str, list[str]]:

@@ -2,6 +2,8 @@
 
 import sqlite3
 from contextlib import closing
+from hashlib import sha512
+from pathlib import Path
 
 import duckdb
 import pytest
@@ -13,6 +15,7 @@ from tests.databases.trust import MODEL, OTHERS, TEXT
 
 ODD = ["007", "7", "it's", 'a "b",', "tab\there", "line\r\nbreak", "\\N", "\\.", "日本"]
 TWO = pslpy.parse(f"{TEXT}latent Wary(Person)\n1: Knows(A, B) -> Wary(A) ^2\n1: !Wary(A)")
+NARROWER = pslpy.parse("target Trusts(Who)\n1: Trusts(A) ^2")
 
 
 def in_file(connect, path):
@@ -43,7 +46,7 @@ def test_results_arrive_exactly_and_replace_earlier_ones(database):
     assert sorted(run("SELECT * FROM mine")) == sorted(map(tuple, result["Trusts"].to_numpy()))
 
     run("DROP VIEW mine")
-    pslpy.parse("target Trusts(Who)\n1: Trusts(A) ^2").infer({"Trusts.targets": ["a"]}, output=url)
+    NARROWER.infer({"Trusts.targets": ["a"]}, output=url)
     assert run("SELECT who FROM trusts_inferred") == [("a",)]
 
 
@@ -90,3 +93,49 @@ def test_a_dropped_connection_leaves_the_earlier_results(postgres, monkeypatch):
 def test_a_zero_byte_is_refused_by_name(postgres):
     with pytest.raises(PSLError, match="holds a zero byte"):
         MODEL.infer({"Knows": [("a\0b", "c")]}, output=postgres.url)
+
+
+def test_an_open_transaction_that_read_the_results_holds_nothing_up(postgres, monkeypatch):
+    monkeypatch.setattr(exports, "_LOCK_PATIENCE", "50ms")
+    MODEL.infer({"Knows": [("a", "b")]}, output=postgres.url)
+    with postgres.connect() as reader:
+        reader.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT * FROM trusts_inferred")
+        MODEL.infer({"Knows": [("c", "d")]}, output=postgres.url)
+        assert reader.execute('SELECT "from" FROM trusts_inferred').fetchall() == [("a",)]
+        with pytest.raises(PSLError, match="lock timeout"):
+            NARROWER.infer({"Trusts.targets": ["a"]}, output=postgres.url)
+    assert postgres.run('SELECT "from" FROM trusts_inferred') == [("c",)]
+
+
+def test_a_table_that_cannot_be_replaced_is_refused_before_the_solve(postgres, monkeypatch):
+    MODEL.infer({"Knows": [("a", "b")]}, output=postgres.url)
+    postgres.run("CREATE VIEW mine AS SELECT * FROM trusts_inferred")
+    monkeypatch.setattr(pslpy.Program, "solve", lambda *_, **__: pytest.fail("refused too late"))
+    with pytest.raises(PSLError, match="other objects depend on it"):
+        NARROWER.infer({"Trusts.targets": ["a"]}, output=postgres.url)
+    with pytest.raises(PSLError, match="read-only transaction"):
+        read_only = f"{postgres.url}?options=-cdefault_transaction_read_only%3Don"
+        MODEL.infer({"Knows": [("a", "b")]}, output=read_only)
+
+
+@pytest.mark.parametrize(
+    "place", [{"output": "out"}, {"output": "sqlite:///out.db"}, {"store": "duckdb:///store.db"}]
+)
+def test_a_failed_write_is_named_and_leaves_every_file_as_it_was(place):
+    resource = pytest.importorskip("resource")
+    data = Path("data", "Knows.tsv")
+    data.parent.mkdir()
+    data.write_text("a\tb\n")
+    MODEL.infer("data", **place)
+    data.write_text("".join(f"a\t{sha512(b'%d' % row).hexdigest()}\n" for row in range(25_000)))
+    before = {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()}
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (1_100_000, limits[1]))
+    try:
+        with pytest.raises(
+            PSLError, match=r"cannot write [\w ]+: (File too large|disk I/O error)$"
+        ):
+            MODEL.infer("data", **place)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert before == {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()}
