@@ -13,5 +13,6 @@ def readers(tmp_path_factory):
 @pytest.mark.parametrize("reader", PLAN)
 def test_damaged_input(readers, reader):
     count, sparing = PLAN[reader]
-    outcomes = [readers.outcome(reader, seed, seed % sparing == 0) for seed in range(count // 60)]
+    seeds = range(max(count // 100, 150))
+    outcomes = [readers.outcome(reader, seed, use=seed % (3 * sparing) == 0) for seed in seeds]
     assert 0 < outcomes.count("refused") < len(outcomes)

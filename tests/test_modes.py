@@ -3,11 +3,18 @@
 import pytest
 
 import pslpy
-from tests.bench.modes import CHOICES, Trial, covering, refusals
+from tests.bench.modes import CHOICES, Modes, Trial, covering, refusals
 from tests.dask_cluster import cluster  # noqa: F401
 from tests.learning.lessons import SHOP, shop
 
-WANTED = covering(2, CHOICES._replace(learner=(None, "paired_dual", "dcd")))
+# Learning on a cluster takes many round trips, so tests/cluster and the benchmark cover it.
+HERE = CHOICES._replace(learner=(None, "paired_dual", "dcd"), cluster=(None,))
+WANTED = [
+    *covering(2, HERE),
+    Modes(None, "admm", True, True, True, False, None, "duckdb", "400MB", "whole"),
+    Modes(None, "rgs(restarts=3)", True, True, True, True, None, "memory", "400MB", "cut"),
+    Modes(None, "admm", False, False, False, False, None, "postgresql", None, "whole"),
+]
 
 
 @pytest.fixture(scope="module")

@@ -2,7 +2,7 @@
 
 python -m tests.bench.modes          any two choices meet at least once
 python -m tests.bench.modes 3        any three do
-python -m tests.bench.modes all      the whole product, which takes hours
+python -m tests.bench.modes all      the whole product, which takes days
 """
 
 import sys
@@ -206,6 +206,8 @@ def covering(strength, choices=CHOICES):
     Random(0).shuffle(every)
     refused = {(m.learner, why): m for m in every if len(why := refusals(m)) == 1}
     allowed = [modes for modes in every if not refusals(modes)]
+    if strength < 3:  # a policy takes thousands of round trips to learn on a cluster
+        allowed = [m for m in allowed if not (m.learner and m.budget and m.cluster)]
     codes = np.array([list(map(tuple.index, choices, modes)) for modes in allowed])
     groups, base = list(combinations(range(len(choices)), strength)), codes.max() + 1
     meetings = codes[:, groups] @ base ** np.arange(strength)
