@@ -53,7 +53,7 @@ class _Database:
         self.connection.execute(f"CREATE TABLE {self.quoted(table)} ({declared})")
         self.connection.execute(f"COMMENT ON TABLE {self.quoted(table)} IS {literal(comment)}")
 
-    def delete(self, table: str, condition: str = "true") -> None:
+    def delete(self, table: str, condition: str = "1 = 1") -> None:
         """TRUNCATE would wait for every open transaction that has read the table."""
         self.connection.execute(f"DELETE FROM {self.quoted(table)} WHERE {condition}")
 
@@ -131,7 +131,7 @@ def check_tables(store: Store, url: Any, tables: Mapping[str, tuple[Sequence[str
     with _transaction(store, url) as database:
         for table, columns in layouts:
             _provide(database, table, columns)
-            database.delete(table, "false")  # needs the same right
+            database.delete(table, "1 = 0")  # needs the same right
 
 
 def _layout(key: str, headings: Sequence[str]) -> tuple[str, list[str]]:
