@@ -29,9 +29,8 @@ def evaluate_folder(loaded: Loaded, folder: str | os.PathLike[str]) -> Metrics:
         raise PSLError("there is no such folder", place=str(folder))
     values, faults = np.zeros(database.variable_count), []
     for key in scorer.plans:
-        variables = database.atoms[key].variables
         try:
-            values[variables.start : variables.stop] = _predicted(database, folder, key)
+            values[database.atoms[key].span] = _predicted(database, folder, key)
         except PSLError as fault:
             faults.append(fault)
     raise_any(faults)

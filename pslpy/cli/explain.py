@@ -5,8 +5,8 @@ import warnings
 from argparse import Namespace
 
 import pslpy
-from pslpy.cli.arguments import resources_of
 from pslpy.cli.console import Console
+from pslpy.cli.ground import grounded
 from pslpy.cli.infer import check_report, conclude, inferred
 from pslpy.errors import UnsolvedWarning
 
@@ -19,12 +19,7 @@ def run(arguments: Namespace, console: Console) -> int:
     if model.costs or any(limit is not None for limit in limits):
         result = inferred(model, arguments, console)
     else:
-        program = model.ground(
-            arguments.data,
-            method=arguments.method,
-            progress=console.progress,
-            **resources_of(arguments),
-        )
+        program = grounded(model, arguments, console)
         program._unsolved().columns(None, arguments.atom, None, 0)  # a typo should cost no solve
         result = program.solve(seed=arguments.seed, progress=console.progress)
     explanation = result.explain(arguments.atom, arguments.depth, top=arguments.top)

@@ -15,13 +15,7 @@ from pslpy.reporting.text import aligned, records
 
 def run(arguments: Namespace, console: Console) -> int:
     warnings.simplefilter("ignore", UnsolvedWarning)
-    model = pslpy.load(arguments.model)
-    program = model.ground(
-        arguments.data,
-        method=arguments.method,
-        progress=console.progress,
-        **resources_of(arguments),
-    )
+    program = grounded(pslpy.load(arguments.model), arguments, console)
     inspector, result = program._unsolved(), None
     if arguments.solve or arguments.violated:
         inspector.columns(arguments.rule, arguments.atom, None, 0)  # a typo should cost no solve
@@ -39,3 +33,10 @@ def run(arguments: Namespace, console: Console) -> int:
     if paged and len(columns["rule"]) == limit:
         console.note(f"these are the first {limit}; --limit or a pipe gives more")
     return conclude(result, console) if result else 0
+
+
+def grounded(model: "pslpy.Model", arguments: Namespace, console: Console) -> "pslpy.Program":
+    options = resources_of(arguments)
+    return model.ground(
+        arguments.data, method=arguments.method, progress=console.progress, **options
+    )

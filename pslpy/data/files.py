@@ -1,12 +1,7 @@
 """Tables in files: delimited text, perhaps gzipped, and Parquet."""
 
-import codecs
-import gzip
 import re
-import tempfile
-import zlib
 from array import array
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -15,16 +10,14 @@ from itertools import islice
 from pathlib import Path
 from typing import Literal
 
-import numpy as np
-
 from pslpy.arrays import Ints
-from pslpy.data.dialect import Dialect, Record, choose_dialect, head, line_at, records
+from pslpy.data.contents import read_text, scannable
+from pslpy.data.dialect import Dialect, Record, choose_dialect, head, records
 from pslpy.data.digits import own_code, read_numbers
 from pslpy.data.frames import described, typed_scan
 from pslpy.data.indexes import saved_index, with_index
 from pslpy.data.layout import Layout, choose_layout
 from pslpy.data.plain import is_small, plain_table
-from pslpy.data.staging import unreadable
 from pslpy.data.store import Store, literal
 from pslpy.data.tables import FAULTS_SHOWN, Coded, Column, Scan, Shape, Table
 from pslpy.errors import PSLError, raise_any
@@ -33,10 +26,7 @@ from pslpy.spelling import counted
 ENDINGS = (".tsv", ".txt", ".csv", ".tsv.gz", ".txt.gz", ".csv.gz", ".parquet")
 _PLAIN_VALUES = re.compile(r"(?:[0-9](?:\.[0-9]+)?(?:e-[0-9]+)?\n)+")
 _SMALL_FILE = 100_000  # bytes
-_PIECE = 1 << 18  # bytes; what is made of so few stays in the cache
-_AS_TAB_OR_BREAK = bytes.maketrans(b" \r", b"\t\n")
 _LONGEST_ROW = 128 * 1024
-_LARGEST_UNZIPPED = 4 * 1024**3
 
 
 def file_table(path: Path) -> Table:
@@ -54,7 +44,7 @@ class ParquetFile:
 
     @contextmanager
     def open(self, shape: Shape, store: Store) -> Iterator[Scan]:
-        with _scannable(self.path, None) as path:
+        with scannable(self.path, None) as path:
             source = f"read_parquet({path}, hive_partitioning = false)"
             notes = store.fetch(
                 f"SELECT value FROM parquet_kv_metadata({path}) WHERE key = 'pandas'"
@@ -86,7 +76,7 @@ class TextFile:
         if small and (plain := self._plain(data, layout, shape)):
             yield plain
             return
-        with _scannable(self.path, data if changed else None) as path:
+        with scannable(self.path, data if changed else None) as path:
             del data
             yield self._scan(path, layout, rows, shape)
 
@@ -160,24 +150,7 @@ class TextFile:
         )
 
     def _contents(self) -> tuple[bytes, bool]:
-        """The text as DuckDB can read it, and whether that differs from the file."""
-        zipped = self.path.suffix.lower() == ".gz"
-        try:
-            data = _unzip(self.path) if zipped else self.path.read_bytes()
-            _check_utf8(data)
-        except (OSError, EOFError, zlib.error, ValueError) as error:
-            if not isinstance(error, UnicodeDecodeError):
-                raise unreadable(self.name, error) from None
-            raise PSLError(
-                "this is not UTF-8 text",
-                place=f"{self.name}:{line_at(error.object, error.start)}",
-                fix='save the file as UTF-8 ("CSV UTF-8" in a spreadsheet)',
-            ) from None
-        if self.style == "java" and _has_loose_ends(data):
-            return b"\n".join(map(bytes.strip, data.splitlines())), True
-        if b"\r" in data and not data.count(b"\r") == data.count(b"\r\n") == data.count(b"\n"):
-            return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n"), True
-        return data, zipped or not self.path.is_file()
+        return read_text(self.path, trimmed=self.style == "java")
 
     def _atoms(self, layout: Layout) -> Iterator[Record]:
         found = islice(records(self._contents()[0], layout.dialect, self.name), layout.skip, None)
@@ -239,50 +212,3 @@ def _whole_numbers(
         start = data.index(b"\n", start) + 1
     columns = read_numbers(data, start, layout.dialect.separator, width)
     return columns[list(layout.arguments)] if columns is not None and layout.header else columns
-
-
-def _check_utf8(data: bytes) -> None:
-    pieces = (data[at : at + _PIECE] for at in range(0, len(data), _PIECE))
-    try:
-        deque(() if data.isascii() else codecs.iterdecode(pieces, "utf-8"), maxlen=0)
-    except UnicodeDecodeError:
-        data.decode()  # the same error, with its place in the whole
-
-
-def _unzip(path: Path) -> bytes:
-    with gzip.open(path) as stream:
-        pieces = list(islice(iter(partial(stream.read, 1 << 20), b""), _LARGEST_UNZIPPED >> 20))
-        if stream.read(1):
-            raise PSLError("it unpacks to more than 4 GiB", place=str(path), fix="unpack it first")
-    return b"".join(pieces)
-
-
-def _has_loose_ends(data: bytes) -> bool:
-    """Whether any line starts or ends with a space or a tab."""
-    if {data[:1], data[-1:]} & {b" ", b"\t"}:
-        return True
-    return any(_has_loose_pair(data[at : at + _PIECE + 1]) for at in range(0, len(data), _PIECE))
-
-
-def _has_loose_pair(data: bytes) -> bool:
-    # With spaces as tabs and every line break as one mark, a loose end is one of two byte pairs.
-    marks = data.translate(_AS_TAB_OR_BREAK) if b" " in data or b"\r" in data else data
-    pairs = (np.frombuffer(marks, "<u2", (len(marks) - i) // 2, i) for i in (0, 1))
-    return any((found == 0x0A09).any() or (found == 0x090A).any() for found in pairs)
-
-
-@contextmanager
-def _scannable(path: Path, data: bytes | None) -> Iterator[str]:
-    """SQL for a path at which DuckDB finds this file, or `data` in its stead."""
-    name = path.absolute().as_posix()
-    # DuckDB takes some names for patterns, and cannot spell others.
-    if data is None and not re.search(r"[*?\[\\\ud800-\udfff]", name):
-        yield literal(name)
-        return
-    try:
-        with tempfile.TemporaryDirectory(prefix="pslpy-") as folder:
-            copy = Path(folder, "table")
-            copy.write_bytes(path.read_bytes() if data is None else data)
-            yield literal(copy.as_posix())
-    except OSError as error:
-        raise unreadable(str(path), error) from None

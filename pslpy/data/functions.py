@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from pslpy.arrays import Floats, Ints
-from pslpy.data.keys import find_rows, row_keys
+from pslpy.data.keys import find_rows, row_order
 from pslpy.data.similarities import pairwise, similarity
 from pslpy.data.store import Store
 from pslpy.errors import PSLError, raise_any, suggest
@@ -43,7 +43,7 @@ class Function:
 
     def _remember(self, arguments: Ints, values: Floats) -> None:
         joined = np.concatenate([self._arguments, arguments[:, : len(values)]], axis=1)
-        order = np.argsort(row_keys(joined)[0], kind="stable")
+        order = row_order(joined)
         self._arguments = joined.take(order, axis=1)
         self._values = np.concatenate([self._values, values])[order]
 

@@ -61,6 +61,11 @@ def first_rows(table: Ints) -> Longs:
     return order if first.all() else order.compress(first)
 
 
+def row_order(table: Ints) -> Longs:
+    """The stable order that sorts the rows."""
+    return sort_keys(row_keys(table)[0])[0]
+
+
 def _sorted_rows(table: Ints) -> tuple[Longs, Flags]:
     """The order of the rows, and in that order whether each differs from the one before."""
     order, keys = sort_keys(row_keys(table)[0])
@@ -102,3 +107,8 @@ def runs(keys: Longs, wanted: Longs) -> tuple[Longs, Longs, Longs]:
         found = np.flatnonzero(counts)
         counts[found] = np.searchsorted(keys, wanted.take(found), "right") - starts.take(found)
     return order, starts, counts
+
+
+def ranges(starts: Longs, counts: Longs) -> Longs:
+    """`counts` consecutive numbers from each of `starts`."""
+    return np.arange(counts.sum()) + np.repeat(starts - np.cumsum(counts) + counts, counts)

@@ -8,14 +8,14 @@ import numpy as np
 from pslpy.arrays import Ints
 from pslpy.data.keys import find_rows, row_keys
 from pslpy.grounding.columns import fold_columns
-from pslpy.grounding.computed import counts_unlisted, projected
+from pslpy.grounding.computed import counts_unlisted
 from pslpy.grounding.conditions import matches
 from pslpy.grounding.database import Database, Listed
 from pslpy.grounding.folding import Folded, fold
 from pslpy.grounding.grounder import Part, is_live, part_of
 from pslpy.grounding.joins import whole_join
 from pslpy.grounding.sums import has_sum, sum_groundings
-from pslpy.grounding.tables import Relation
+from pslpy.grounding.tables import Relation, projected
 from pslpy.language.model import Atom, leaves
 
 # If more atoms than both of these change, grounding a rule afresh costs less than mending it.

@@ -13,15 +13,16 @@ from pslpy.data.dataset import Dataset
 from pslpy.data.functions import Function
 from pslpy.data.keys import distinct_rows
 from pslpy.errors import PSLError, raise_any
-from pslpy.grounding.conditions import Conjunction, alternatives, fetch_all
+from pslpy.grounding.coefficients import coefficients_of
+from pslpy.grounding.conditions import Conjunction, alternatives, fetch_all, split_conjunction
 from pslpy.grounding.database import Database, Listed
+from pslpy.grounding.joins import zero_satisfies
 from pslpy.grounding.sql import Join
-from pslpy.grounding.tables import Relation, numbered
+from pslpy.grounding.tables import Relation, numbered, projected
 from pslpy.language.conditions import variables_in
 from pslpy.language.model import (
     Atom,
     CheckedModel,
-    Coefficient,
     Comparison,
     Not,
     Rule,
@@ -102,7 +103,7 @@ class Computer:
     def add_rule(self, database: Database, rule: Rule) -> None:
         own = [term for term in rule.terms if term.atom.predicate in self._functions]
         binders = [
-            database.relation(term.atom, possible=rule.logical and term.coefficient == 1)
+            database.relation(term.atom, possible=zero_satisfies(rule, term))
             for term in rule.terms
             if term.binds and term not in own
         ]
@@ -120,10 +121,8 @@ class Computer:
         self, database: Database, conjunction: Conjunction, binders: Sequence[Relation]
     ) -> None:
         """For one alternative of a condition, within the substitutions that `binders` allow."""
-        plain = [part for part in conjunction if not self.computes(part)]
-        present = [database.relation(a, possible=True) for a in plain if isinstance(a, Atom)]
-        absent = [database.relation(a.atom, possible=True) for a in plain if isinstance(a, Not)]
-        comparisons = tuple(part for part in plain if isinstance(part, Comparison))
+        plain = tuple(part for part in conjunction if not self.computes(part))
+        present, absent, comparisons = split_conjunction(database, plain)
         present += binders
         own = [part for part in conjunction if not isinstance(part, Comparison)]
         own = [part for part in own if self.computes(part)]
@@ -185,17 +184,3 @@ def counts_unlisted(database: Database, rule: Rule, atom: Atom) -> bool:
     """Whether a sum's groundings can depend on constants that none of their own atoms has."""
     counts = not all(isinstance(coefficient, float) for coefficient in coefficients_of(rule))
     return bool(atom.summed) and not database.atoms[atom.predicate].open and (rule.hard or counts)
-
-
-def coefficients_of(rule: Rule) -> tuple[Coefficient, ...]:
-    return rule.constant, *(term.coefficient for term in rule.terms)
-
-
-def projected(arguments: Ints, slots: Sequence[str | int], wanted: Collection[str]) -> Relation:
-    """The sorted, distinct values of the `wanted` variables in the atoms that fit `slots`."""
-    fits = np.ones(arguments.shape[1], bool)
-    for column, slot in zip(arguments, slots, strict=True):
-        fits &= column == (arguments[slots.index(slot)] if isinstance(slot, str) else slot)
-    names = tuple(dict.fromkeys(slot for slot in slots if slot in wanted))
-    columns = arguments[[slots.index(name) for name in names]].compress(fits, axis=1)
-    return Relation(numbered(distinct_rows(columns)), names)

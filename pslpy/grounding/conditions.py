@@ -70,11 +70,8 @@ def satisfying(
     """The rows of `base` where `condition` holds. Unbound variables range over `domains`."""
     found = []
     for conjunction in alternatives(condition):
-        present = [database.relation(a, possible=True) for a in conjunction if isinstance(a, Atom)]
-        absent = [
-            database.relation(a.atom, possible=True) for a in conjunction if isinstance(a, Not)
-        ]
-        ranks, checks = database.checks(tuple(c for c in conjunction if isinstance(c, Comparison)))
+        present, absent, comparisons = split_conjunction(database, conjunction)
+        ranks, checks = database.checks(comparisons)
         required = [*base.required, *present]
         bound = {name for relation in required for name in relation.variables}
         required += [Relation(domains[name], (name,)) for name in domains if name not in bound]
@@ -83,9 +80,18 @@ def satisfying(
     return found[0] if len(found) == 1 else distinct_rows(np.concatenate(found, axis=1))
 
 
+def split_conjunction(
+    database: Database, parts: Conjunction
+) -> tuple[list[Relation], list[Relation], tuple[Comparison, ...]]:
+    """The atoms that must be above 0, those that must not be, and the comparisons."""
+    present = [database.relation(a, possible=True) for a in parts if isinstance(a, Atom)]
+    absent = [database.relation(a.atom, possible=True) for a in parts if isinstance(a, Not)]
+    return present, absent, tuple(part for part in parts if isinstance(part, Comparison))
+
+
 def alternatives(condition: Condition) -> Sequence[Conjunction]:
     """The disjunctive normal form."""
-    if count_alternatives(condition) > _MOST_ALTERNATIVES:
+    if _count_alternatives(condition) > _MOST_ALTERNATIVES:
         raise next(leaves(condition)).span.error(
             f"this condition has more than {_MOST_ALTERNATIVES} alternatives once multiplied out",
             "list the cases in a predicate of their own",
@@ -97,8 +103,8 @@ def alternatives(condition: Condition) -> Sequence[Conjunction]:
     return [(condition,)]
 
 
-def count_alternatives(condition: Condition) -> int:
+def _count_alternatives(condition: Condition) -> int:
     if not isinstance(condition, And | Or):
         return 1
-    counts = map(count_alternatives, condition.parts)
+    counts = map(_count_alternatives, condition.parts)
     return sum(counts) if isinstance(condition, Or) else prod(counts)

@@ -43,6 +43,11 @@ class Atoms:
     open: bool
     room: Room = BOUNDLESS
 
+    @property
+    def span(self) -> slice:
+        """Its part of any array that goes by variable."""
+        return slice(self.variables.start, self.variables.stop)
+
     @cached_property
     def possible(self) -> Table:
         """The atoms that can be above 0."""
@@ -90,13 +95,17 @@ class Database:
     def store(self) -> Store:
         return self.dataset.store
 
+    @property
+    def on_cluster(self) -> bool:
+        return self.store.resources.cluster is not None
+
     @cached_property
     def start(self) -> Floats:
         """Each variable's value until a grounding moves it."""
         start = np.zeros(self.variable_count)  # takes no memory until it is written to
         for atoms in self.atoms.values() if self.dataset.java else ():
             if atoms.variables and (given := atoms.listed.values[atoms.listed.target]).any():
-                start[atoms.variables.start : atoms.variables.stop] = given
+                start[atoms.span] = given
         return start
 
     def slot(self, argument: Variable | Constant) -> Slot:

@@ -9,7 +9,7 @@ import numpy as np
 from pslpy.arrays import Ints
 from pslpy.grounding.conditions import matches
 from pslpy.grounding.database import Database
-from pslpy.grounding.joins import whole_join
+from pslpy.grounding.joins import whole_join, zero_satisfies
 from pslpy.grounding.provenance import find_groundings
 from pslpy.grounding.sums import has_sum
 from pslpy.language.model import Atom, Constant, Rule, Term
@@ -67,8 +67,7 @@ def _mismatches(database: Database, rule: Rule) -> Iterator[str]:
 
 
 def _usable(database: Database, rule: Rule, term: Term) -> Ints:
-    in_body = rule.logical and term.coefficient == 1
-    return database.relation(term.atom, possible=in_body).table.arguments
+    return database.relation(term.atom, possible=zero_satisfies(rule, term)).table.arguments
 
 
 def _examples(database: Database, column: Ints) -> str:

@@ -111,14 +111,15 @@ def _common(database: Database, rules: list[Rule], *, in_body: bool = False) -> 
             {
                 _pattern(database, rule, term)
                 for term in rule.terms
-                if term.binds and (_zero_satisfies(rule, term) or not in_body)
+                if term.binds and (zero_satisfies(rule, term) or not in_body)
             }
             for rule in rules
         )
     )
 
 
-def _zero_satisfies(rule: Rule, term: Term) -> bool:
+def zero_satisfies(rule: Rule, term: Term) -> bool:
+    """Whether the rule holds wherever this atom is 0, as it does for a plain atom of a body."""
     return rule.logical and term.coefficient == 1
 
 
@@ -132,7 +133,7 @@ def _can_share(database: Database, family: list[int]) -> bool:
     common = _common(database, rules)
     bound = {slot for _, slots in common for slot in slots if isinstance(slot, str)}
     return len(bound) == len(rules[0].variables) and all(
-        _zero_satisfies(rule, term) or _pattern(database, rule, term) in common
+        zero_satisfies(rule, term) or _pattern(database, rule, term) in common
         for rule in rules
         for term in rule.terms
         if term.binds

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from pslpy.arrays import Flags, Ints, Longs
-from pslpy.data.keys import row_keys, runs
+from pslpy.data.keys import ranges, row_keys, runs
 from pslpy.grounding.sql import ABSENT, Join
 from pslpy.grounding.tables import Relation, Slot
 
@@ -61,11 +61,6 @@ def look_up(join: Join, order: Sequence[int] = ()) -> list[Ints] | None:
     columns = [_column(slot, bound, size) for slot in join.variables] + [ids[at] for at in join.ids]
     columns = columns or [np.zeros(size, np.int32)]
     return columns if passed.all() else [column.compress(passed) for column in columns]
-
-
-def ranges(starts: Longs, counts: Longs) -> Longs:
-    """`counts` consecutive numbers from each of `starts`."""
-    return np.arange(counts.sum()) + np.repeat(starts - np.cumsum(counts) + counts, counts)
 
 
 def _fan_out(relation: Relation, bound: Bound) -> float:

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from pslpy.arrays import Ints, Longs
+from pslpy.data.keys import ranges
 from pslpy.grounding.tables import Relation, Slot, Table
 
 _WORTH_NARROWING = 100_000  # rows in hash tables
@@ -38,5 +39,4 @@ def _holding(column: Ints, codes: Ints) -> Longs:
     if (column[1:] < column[:-1]).any():
         return np.flatnonzero(np.isin(column, codes))
     starts, stops = np.searchsorted(column, codes), np.searchsorted(column, codes, "right")
-    sizes = stops - starts
-    return np.arange(sizes.sum()) + np.repeat(stops - np.cumsum(sizes), sizes)
+    return ranges(starts, stops - starts)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pslpy.arrays import Longs
-from pslpy.data.keys import row_keys
+from pslpy.data.keys import row_keys, runs
 from pslpy.grounding.tables import Relation, Spread
 
 _BUILD_COST = 3.0  # putting a row in a hash table, against looking one up
@@ -69,9 +69,7 @@ def _matches(probing: Relation, built: Relation) -> Longs:
     """For each row of `probing`, the rows of `built` that agree with it on their variables."""
     positions = list(_shared(built, probing))
     own = [probing.slots.index(built.slots[at]) for at in positions]
-    probes, keys = row_keys(probing.table.arguments[own], built.table.arguments[positions])
-    keys = np.sort(keys)
-    return np.searchsorted(keys, probes, "right") - np.searchsorted(keys, probes, "left")
+    return runs(*row_keys(built.table.arguments[positions], probing.table.arguments[own]))[2]
 
 
 def _greedy(

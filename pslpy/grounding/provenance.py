@@ -7,14 +7,13 @@ import numpy as np
 
 from pslpy.arrays import Flags
 from pslpy.data.keys import find_rows
-from pslpy.grounding.computed import projected
 from pslpy.grounding.conditions import matches
 from pslpy.grounding.database import Database
 from pslpy.grounding.folding import Groundings, of_columns
 from pslpy.grounding.joins import needs_unlisted, whole_join
 from pslpy.grounding.shards import stacked
 from pslpy.grounding.sums import has_sum, sum_groundings
-from pslpy.grounding.tables import Relation, Table
+from pslpy.grounding.tables import Relation, Table, projected
 
 
 def find_groundings(

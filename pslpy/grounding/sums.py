@@ -1,27 +1,24 @@
 """Grounds a rule with sums: one join finds its groundings, and others the terms of each sum."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from math import ceil, inf
 
 import numpy as np
 
-from pslpy.arrays import Flags, Floats, Ints, Longs
-from pslpy.data.keys import distinct_rows, group_rows, runs
+from pslpy.arrays import Ints, Longs
+from pslpy.data.keys import distinct_rows, group_rows, ranges, runs
+from pslpy.grounding.coefficients import counted_variables, evaluate
 from pslpy.grounding.conditions import TooMany, matches, satisfying
 from pslpy.grounding.counting import count_kept
 from pslpy.grounding.database import Database
 from pslpy.grounding.folding import Groundings, is_variable
-from pslpy.grounding.lookups import ranges
 from pslpy.grounding.shards import Matches, stacked
 from pslpy.grounding.sql import Join
 from pslpy.grounding.tables import Relation, Table, numbered
 from pslpy.language.model import (
     And,
     Atom,
-    Cardinality,
-    Coefficient,
     Condition,
-    Operation,
     Rule,
     leaves,
 )
@@ -29,14 +26,6 @@ from pslpy.language.model import (
 _BATCH = 250_000  # summands; each takes about 100 bytes while it is folded
 _MOST_BATCHES = 100  # for a table, which each of them reads
 _LEEWAY = 2
-_OPERATIONS = {
-    "+": np.add,
-    "-": np.subtract,
-    "*": np.multiply,
-    "/": np.divide,
-    "min": np.minimum,
-    "max": np.maximum,
-}
 
 
 def has_sum(rule: Rule) -> bool:
@@ -107,9 +96,7 @@ def _with_summands(
     size = len(heads.table)
 
     entries = [(np.arange(size), ids) for ids in plain_ids]
-    counted = {
-        name for c in (rule.constant, *(t.coefficient for t in rule.terms)) for name in _counted(c)
-    }
+    counted = counted_variables(rule)
     counts = {}
     has_atoms = np.full(size, bool(plain))
     observed: list[np.ndarray] = [np.zeros(size) for _ in plain]
@@ -142,8 +129,8 @@ def _with_summands(
             counts |= {name: count * any_left for name, count in sizes.items()}
 
     # With every summand filtered away and no other atom, there is nothing to hold the rule to.
-    factors = [_evaluate(term.coefficient, counts, has_atoms) for term in plain + sums]
-    constants = _evaluate(rule.constant, counts, has_atoms) * has_atoms
+    factors = [evaluate(term.coefficient, counts, has_atoms) for term in plain + sums]
+    constants = evaluate(rule.constant, counts, has_atoms) * has_atoms
     constants += sum(factor * total for factor, total in zip(factors, observed, strict=True))
     return Groundings(
         substitution,
@@ -208,28 +195,3 @@ def _closed_count(database: Database, rule: Rule, heads: Relation, atom: Atom, n
         return np.full(len(heads.table), len(values))
     cases, case = _cases(heads, condition)
     return count_kept(database, condition, cases, name, values)[case]
-
-
-def _counted(coefficient: Coefficient) -> set[str]:
-    if isinstance(coefficient, Operation):
-        return _counted(coefficient.left) | _counted(coefficient.right)
-    return {coefficient.variable} if isinstance(coefficient, Cardinality) else set()
-
-
-def _evaluate(coefficient: Coefficient, counts: Mapping[str, np.ndarray], live: Flags) -> Floats:
-    """Its value in each grounding. Those that are not `live` can raise no error."""
-    if isinstance(coefficient, Cardinality):
-        return counts[coefficient.variable].astype(float)
-    if not isinstance(coefficient, Operation):
-        return np.full(len(live), float(coefficient))
-    left, right = (_evaluate(side, counts, live) for side in (coefficient.left, coefficient.right))
-    if coefficient.operator == "/" and (right[live] == 0).any():
-        raise coefficient.span.error(
-            "this divides by zero in some of the rule's groundings",
-            "a filter can leave a sum empty: divide by @Max[1, |X|]",
-        )
-    with np.errstate(all="ignore"):
-        result = np.where(live, _OPERATIONS[coefficient.operator](left, right), 0.0)
-    if not np.isfinite(result).all():
-        raise coefficient.span.error("this coefficient is too large to compute")
-    return result

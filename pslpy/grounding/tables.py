@@ -1,5 +1,6 @@
 """Tables of constant codes, as joins see them, with the statistics that order those joins."""
 
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -83,3 +84,13 @@ class Relation(NamedTuple):
 
 # One row of no columns, from which a join with nothing to bind can look up its atoms.
 UNIT = Relation(numbered(np.empty((0, 1), np.int32)), ())
+
+
+def projected(arguments: Ints, slots: Sequence[Slot], wanted: Collection[str]) -> Relation:
+    """The sorted, distinct values of the `wanted` variables in the atoms that fit `slots`."""
+    fits = np.ones(arguments.shape[1], bool)
+    for column, slot in zip(arguments, slots, strict=True):
+        fits &= column == (arguments[slots.index(slot)] if isinstance(slot, str) else slot)
+    names = tuple(dict.fromkeys(slot for slot in slots if slot in wanted))
+    columns = arguments[[slots.index(name) for name in names]].compress(fits, axis=1)
+    return Relation(numbered(distinct_rows(columns)), names)

@@ -7,18 +7,18 @@ from math import prod
 
 import numpy as np
 
-from pslpy.arrays import Ints, compact
-from pslpy.data.dataset import Dataset, Listing, Rows
+from pslpy.arrays import Ints
+from pslpy.data.dataset import Dataset, Listing
 from pslpy.data.functions import Function
-from pslpy.data.keys import distinct_rows, find_rows, first_rows, group_rows
+from pslpy.data.keys import distinct_rows, find_rows, group_rows
 from pslpy.grounding.computed import Computer, bound_for
 from pslpy.grounding.conditions import alternatives, satisfying
 from pslpy.grounding.database import Atoms, Database, Listed, Recipe, number_atoms
 from pslpy.grounding.limits import Allowance
+from pslpy.grounding.listing import given_atoms, is_whole, merged, sharing
 from pslpy.grounding.sql import Join
 from pslpy.grounding.tables import Relation, numbered
 from pslpy.language.model import And, Atom, CheckedModel, Comparison, Constant, Predicate, leaves
-from pslpy.room import Room
 
 SETTLED = 1 - 1e-6  # a `one` group whose known values add up to this has nothing left to share
 _BYTES_AN_ATOM = 100  # at the peak of listing and sorting them
@@ -35,7 +35,7 @@ def build_database(
     """Resolve and number the atoms. `known_domains` adds to the constants seen for a type."""
     texts = sorted(set(_constants(model)))
     codes = dict(zip(texts, dataset.store.encode(texts).tolist(), strict=True))
-    given = {key: _given(p, dataset) for key, p in model.predicates.items()}
+    given = {key: given_atoms(p, dataset) for key, p in model.predicates.items()}
     return _resolved(Recipe(model, learning, known_domains, functions), dataset, codes, given, {})
 
 
@@ -44,13 +44,13 @@ def rebuild_database(old: Database, dataset: Dataset) -> Database:
     recipe, predicates = old.recipe, old.model.predicates
     listed = {key: atoms.listed for key, atoms in old.atoms.items()}
     changed = {key for key in predicates if dataset.listings[key] is not old.dataset.listings[key]}
-    listed |= {key: _given(predicates[key], dataset) for key in changed}
+    listed |= {key: given_atoms(predicates[key], dataset) for key in changed}
     if all(_only_rescaled(old, dataset, key) for key in changed):
         return number_atoms(old.model, dataset, old.codes, listed, recipe, old.atoms)
     for key, predicate in predicates.items():
         derived = key in recipe.functions or _needs_resolving(predicate, dataset.listings[key])
         if derived and key not in changed:
-            listed[key] = _given(predicate, dataset)
+            listed[key] = given_atoms(predicate, dataset)
     return _resolved(recipe, dataset, old.codes, listed, old.atoms)
 
 
@@ -155,7 +155,7 @@ class _Resolver:
                 self.computer.add_rule(database, rule)
             self.listed |= self.computer.listed(database)
         for key, atoms in self.earlier.items():
-            self.listed[key] = _sharing(atoms.listed, self.listed[key])
+            self.listed[key] = sharing(atoms.listed, self.listed[key])
         return replace(self.database(), recipe=self.recipe)
 
     def resolve(self, predicate: Predicate) -> None:
@@ -166,7 +166,7 @@ class _Resolver:
         else:
             candidates, target = self._group_members(predicate, predicate.one, listing)
         added = Listed(candidates, np.broadcast_to(0.0, len(target)), target)
-        self.listed[predicate.key] = _merge(listed, added, self.dataset.store.room)
+        self.listed[predicate.key] = merged(listed, added, self.dataset.store.room)
 
     def _group_members(
         self, predicate: Predicate, one: int, listing: Listing
@@ -181,7 +181,7 @@ class _Resolver:
         found = self._found(predicate) if predicate.where else listed.arguments[:, :0]
         found_groups = np.delete(found, one, axis=0)
         if listing.targets is not None:
-            short = not _is_whole(predicate, listing.targets)
+            short = not is_whole(predicate, listing.targets)
             wanted = listing.targets.arguments if short else settled[:, :0]
         else:
             wanted = found_groups if predicate.where else self._all(predicate, without=one)
@@ -259,7 +259,7 @@ class _Resolver:
             listing = self.dataset.listings[key]
             types = [argument.type for argument in other.arguments]
             tables = [] if key in self.recipe.functions else [(types, self.listed[key].arguments)]
-            if listing.targets is not None and not _is_whole(other, listing.targets):
+            if listing.targets is not None and not is_whole(other, listing.targets):
                 kept = [kind for at, kind in enumerate(types) if at != other.one]
                 tables.append((kept, listing.targets.arguments))
             if listing.truth is not None and self.recipe.learning:
@@ -269,45 +269,3 @@ class _Resolver:
                     np.unique(c) for kind, c in zip(kinds, columns, strict=True) if kind == name
                 ]
         return np.unique(np.concatenate(seen))
-
-
-def _given(predicate: Predicate, dataset: Dataset) -> Listed:
-    """The atoms that the data list. A target that has since been observed is an observation."""
-    listing = dataset.listings[predicate.key]
-    observed = _listed(predicate, listing.observations, target=False)
-    if listing.targets is None or not _is_whole(predicate, listing.targets):
-        return observed
-    targets = _listed(predicate, listing.targets, target=True)
-    if not len(observed.values):
-        return targets
-    return _merge(observed, targets, dataset.store.room)
-
-
-def _sharing(old: Listed, new: Listed) -> Listed:
-    """`new`, made of the arrays of `old` where they are equal."""
-    if new is old or not np.array_equal(old.arguments, new.arguments):
-        return new
-    same = np.array_equal(old.values, new.values) and np.array_equal(old.target, new.target)
-    return old if same else new._replace(arguments=old.arguments)
-
-
-def _is_whole(predicate: Predicate, rows: Rows) -> bool:
-    """Whether a target list has every column, not only those that name a `one` group."""
-    return len(rows.arguments) == predicate.arity
-
-
-def _listed(predicate: Predicate, rows: Rows | None, *, target: bool) -> Listed:
-    if rows is None:
-        return Listed(np.empty((predicate.arity, 0), np.int32), np.empty(0), np.empty(0, bool))
-    return Listed(rows.arguments, rows.values, np.full(len(rows), target))
-
-
-def _merge(first: Listed, second: Listed, room: Room) -> Listed:
-    """Both as one sorted list. Of an atom that is in both, `first` has the say."""
-    if not len(second.values):
-        return first
-    arguments = np.concatenate([first.arguments, second.arguments], axis=1)
-    order = first_rows(arguments)
-    arguments = room.shelve(arguments.take(order, axis=1))
-    values = room.shelve(compact(np.concatenate([first.values, second.values]).take(order)))
-    return Listed(arguments, values, np.concatenate([first.target, second.target]).take(order))

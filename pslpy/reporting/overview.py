@@ -44,7 +44,7 @@ def model_name(model: CheckedModel) -> str:
 def overview(answer: Answer, summary: Mapping[str, Any], history: Sequence[Checkpoint]) -> Overview:
     model = answer.database.model
     values = {
-        model.predicates[key].name: answer.values[atoms.variables.start : atoms.variables.stop]
+        model.predicates[key].name: answer.values[atoms.span]
         for key, atoms in answer.database.atoms.items()
         if atoms.variables
     }
@@ -91,10 +91,10 @@ def _farthest(errors: Floats) -> np.ndarray:
 
 
 def _spread(answer: Answer) -> Ints:
-    spans = [atoms.variables for atoms in answer.database.atoms.values() if atoms.variables]
+    spans = [atoms.span for atoms in answer.database.atoms.values() if atoms.variables]
     each = max(2, _EACH_KIND // len(spans))
     picks = []
     for span in spans:
-        order = np.argsort(answer.values[span.start : span.stop])
-        picks.append(span.start + order[np.linspace(0, len(span) - 1, each).astype(int)])
+        order = np.argsort(answer.values[span])
+        picks.append(span.start + order[np.linspace(0, len(order) - 1, each).astype(int)])
     return np.concatenate(picks)

@@ -41,10 +41,10 @@ class Scorer:
                 self.plans[key] = scored, metrics
 
     def scored(self, key: str, values: Floats) -> Scored:
-        scored, variables = self.plans[key][0], self._database.atoms[key].variables
+        scored, span = self.plans[key][0], self._database.atoms[key].span
         predicted = scored.predicted.copy()
         # As they are written out, so that the solver's last digits break no ties.
-        predicted[~scored.observed] = values[variables.start : variables.stop].round(8)
+        predicted[~scored.observed] = values[span].round(8)
         return replace(scored, predicted=predicted)
 
     def __call__(self, values: Floats) -> Metrics:

@@ -7,9 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from pslpy.arrays import Flags, Floats, Ints, Longs
-from pslpy.data.keys import find_rows, group_rows, row_keys, sort_keys
+from pslpy.data.keys import find_rows, group_rows, ranges, row_order, sort_keys
 from pslpy.grounding.folding import Groundings, fold
-from pslpy.grounding.lookups import ranges
 from pslpy.grounding.names import atom_tables
 from pslpy.grounding.provenance import find_groundings, groundings_on
 from pslpy.grounding.tabled import Tabled, tables_of
@@ -204,7 +203,7 @@ def _chosen(
         groundings.atoms.take(entries),
         groundings.coefficients.take(entries),
     )
-    order = sort_keys(row_keys(groundings.substitution)[0])[0]
+    order = row_order(groundings.substitution)
     return every.take(order[kept[order]])
 
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from pslpy.arrays import Floats, Longs, Texts
+from pslpy.data.keys import ranges
 from pslpy.grounding.database import Database
-from pslpy.grounding.lookups import ranges
 from pslpy.grounding.names import Template, atom_template, atom_texts, filled, rule_template, spelt
 from pslpy.grounding.sql import ABSENT
 from pslpy.language.model import Rule, Variable

@@ -2,7 +2,7 @@
 
 import pytest
 
-from pslpy.data import digits, files
+from pslpy.data import contents, digits
 from pslpy.data.store import Store
 from tests.data.loading import KNOWS, SMOKES, as_dict, atoms, dataset, only_sql, refusal
 
@@ -10,7 +10,7 @@ from tests.data.loading import KNOWS, SMOKES, as_dict, atoms, dataset, only_sql,
 @pytest.mark.parametrize("piece", [1, 5, 11])
 def test_numbers_and_text_across_pieces(piece, folder, monkeypatch):
     monkeypatch.setattr(digits, "_PIECE", piece)
-    monkeypatch.setattr(files, "_PIECE", piece)
+    monkeypatch.setattr(contents, "_PIECE", piece)
     columns = digits.read_numbers(b"a\tb\n1\t20\n300\t4\n5\t6", 4, "\t", 2)
     assert columns.tolist() == [[1, 300, 5], [20, 4, 6]]
     assert digits.read_numbers(b"1\t20\n300\t4\n5\t06\n", 0, "\t", 2) is None
