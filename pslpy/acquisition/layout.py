@@ -13,7 +13,7 @@ from pslpy.acquisition.masking import costed_atoms, guard_of
 from pslpy.arrays import Flags, Floats, Ints, Longs
 from pslpy.data.keys import distinct_rows, find_rows, group_rows
 from pslpy.grounding.program import GroundProgram
-from pslpy.grounding.tabled import exclusive_rule, linked_variables
+from pslpy.grounding.tabled import exclusive_positions, linked_variables
 from pslpy.inference.search.forms import connect, members
 from pslpy.language.model import Atom, Constant, Variable
 
@@ -41,11 +41,10 @@ class Layout:
         leaders = np.arange(database.variable_count)
         self.exclusive = np.zeros(len(leaders), bool)  # by variable
         for key, atoms in database.atoms.items():
-            places = range(len(atoms.targets) if atoms.variables else 0)
-            summed = [at for at in places if exclusive_rule(database.model, key, at) is not None]
+            summed = exclusive_positions(database.model, key) if atoms.variables else []
             self._labels[key] = summed[-1] if summed else None
             if summed:
-                own = slice(atoms.variables.start, atoms.variables.stop)
+                own = atoms.span
                 group = group_rows(np.delete(atoms.targets, summed[-1], axis=0))[1]
                 leaders[own], self.exclusive[own] = own.start + group, True
         distinct, self.groups = np.unique(leaders, return_inverse=True)  # by variable

@@ -13,7 +13,7 @@ from pslpy.acquisition.masking import costed_atoms, guard_of
 from pslpy.acquisition.supply import Batch, Provider
 from pslpy.arrays import Flags, Floats, Ints, Longs
 from pslpy.data.dataset import Rows
-from pslpy.data.keys import find_rows, row_keys
+from pslpy.data.keys import find_rows, row_order
 from pslpy.grounding.database import Database, Listed, number_atoms
 
 _TRIAL = 4  # parts, to learn a provider's pace before a deadline
@@ -102,7 +102,7 @@ class Market:
         joined = np.concatenate(arguments, axis=1)
         values = np.concatenate([none.values, *(batch.values[rows] for rows, batch in shown)])
         if key in self.providers:
-            order = np.argsort(row_keys(joined)[0], kind="stable")
+            order = row_order(joined)
             joined, values = joined.take(order, axis=1), values[order]
         return Listed(joined, values, np.zeros(len(values), bool))
 

@@ -17,14 +17,13 @@ from pslpy.inference import admm
 from pslpy.inference.carrying import carried
 from pslpy.inference.problem import prepare
 from pslpy.inference.search.rgs import Found
-from pslpy.inference.settings import Admm
+from pslpy.inference.settings import ROUGH, Admm
 from pslpy.inference.solution import Solution, Start
 from pslpy.learning.slots import encoded, table_of
 from pslpy.learning.structured.memory import saved_numbers
 from pslpy.learning.tables import Tables, rule_name
 
 _DIGITS = 3  # beyond these, a score tells only where the solver stopped
-_ROUGH = Admm(tolerance=1e-3, max_iterations=500)
 
 
 class Whole(NamedTuple):
@@ -112,10 +111,8 @@ class Convex:
         if (state != after.state).any() if after else state.any():
             program, start = self._reground(program, self.market.database(state), start)
         weights = self._weights.of(program)
-        solution = self._solve(program, weights, _ROUGH if rough else self._settings, start)
-        disturbed = np.empty(0, np.int32) if solution.status == "solved" else None
-        start = solution.restart._replace(disturbed=disturbed)
-        warm = program, None if solution.status == "infeasible" else start
+        solution = self._solve(program, weights, ROUGH if rough else self._settings, start)
+        warm = program, solution.next_start
         values = solution.values
         scores = np.where(self.layout.exclusive, values, 2 * values - 1).round(_DIGITS)
         whole = Whole(program, weights, None)

@@ -8,7 +8,7 @@ from pslpy.acquisition.layout import Layout
 from pslpy.acquisition.market import Market
 from pslpy.arrays import Flags, Longs
 from pslpy.data.dataset import Listing
-from pslpy.data.keys import find_rows, row_keys
+from pslpy.data.keys import find_rows, row_order
 from pslpy.grounding.database import Database, Listed, number_atoms
 from pslpy.inference.search.forms import connect
 from pslpy.language.model import Atom, Rule, Variable, leaves
@@ -67,7 +67,7 @@ def in_mixed_states(market: Market, lots: Longs, random: np.random.Generator) ->
         arguments[places] = marked[np.searchsorted(codes, arguments[places])]
         pairs = zip(one, (arguments, *other[1:]), strict=True)
         joined = [np.concatenate(pair, axis=-1) for pair in pairs]
-        order = np.argsort(row_keys(joined[0])[0], kind="stable")
+        order = row_order(joined[0])
         return [array.take(order, axis=-1) for array in joined]
 
     for key, atoms in first.atoms.items():

@@ -31,7 +31,7 @@ _STEPS_ON_THE_SPOT = 12  # for an evaluation function that the model does not br
 
 def ground_searchable(database: Database, progress: Progress = quiet) -> TabledProgram:
     """The program for search: in this process, or on the call's cluster."""
-    if database.store.resources.cluster is None:
+    if not database.on_cluster:
         return ground_tabled(database, progress)
     from pslpy.cluster.components import ground_components
 
@@ -40,7 +40,7 @@ def ground_searchable(database: Database, progress: Progress = quiet) -> TabledP
 
 def searcher_for(program: TabledProgram, ties: Ties = ()) -> Searcher:
     """For a program that `ground_searchable` gave, and only once."""
-    if program.database.store.resources.cluster is None:
+    if not program.database.on_cluster:
         return Searcher(lay_out(program, ties))
     from pslpy.cluster.components import DealtProgram
     from pslpy.cluster.searching import ClusterSearcher

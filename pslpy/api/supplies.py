@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from pslpy.acquisition.market import Market
+from pslpy.acquisition.market import Market, refuse_computed
 from pslpy.acquisition.masking import guarded, hidden
 from pslpy.acquisition.supply import Provider
 from pslpy.api.definition import Loaded
-from pslpy.api.program import check_has_targets, on_cluster
+from pslpy.api.program import check_has_targets
 from pslpy.api.searching import ground_searchable, searcher_for
 from pslpy.data.dataset import Listing, Rows
 from pslpy.grounding.targets import build_database
@@ -57,7 +57,6 @@ def with_everything(loaded: Loaded, market: Market) -> Loaded:
 
 
 def predictor_for(market: Market, tables: Tables, settings: Admm | Rgs, seed: int) -> "Predictor":
-    from pslpy.acquisition.market import refuse_computed
     from pslpy.acquisition.predictor import Convex
     from pslpy.acquisition.searching import Searched
 
@@ -66,7 +65,7 @@ def predictor_for(market: Market, tables: Tables, settings: Admm | Rgs, seed: in
         return Searched(
             market, tables, settings, seed, lambda on: searcher_for(ground_searchable(on))
         )
-    if not on_cluster(market.empty):
+    if not market.empty.on_cluster:
         return Convex(market, tables, settings)
     from pslpy.cluster.acquiring import ClusterConvex
 

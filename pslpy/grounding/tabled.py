@@ -168,22 +168,24 @@ class TabledProgram(GroundProgram):
 
     @cached_property
     def counts(self) -> list[int]:
-        counts = [0] * len(self.rules)
-        for block in self.blocks:
-            counts[block.rule] += block.size
+        counts = self._written_out.counts
         return [self.tabled[at].count() if at in self.tabled else n for at, n in enumerate(counts)]
 
     @cached_property
     def mentioned(self) -> Flags:
-        mentioned = GroundProgram(self.database, self.blocks, {}, ()).mentioned
+        mentioned = self._written_out.mentioned
         for tabled in self.tabled.values():
             for axis, group in zip(tabled.axes, tabled.row_groups, strict=True):
                 used = np.bincount(group, minlength=len(axis.groups.ids)) > 0
                 mentioned[axis.groups.ids[used & ~axis.groups.observed]] = True
         for key, atoms in self.database.atoms.items():
             if self.database.model.predicates[key].structure:
-                mentioned[atoms.variables.start : atoms.variables.stop] = True
+                mentioned[atoms.span] = True
         return mentioned
+
+    @property
+    def _written_out(self) -> GroundProgram:
+        return GroundProgram(self.database, self.blocks, {}, ())
 
 
 def ground_tabled(
@@ -246,6 +248,12 @@ def exclusive_rule(model: CheckedModel, key: str, position: int) -> int | None:
     return None
 
 
+def exclusive_positions(model: CheckedModel, key: str) -> list[int]:
+    """The arguments over which a hard rule makes a predicate sum to 1."""
+    places = range(model.predicates[key].arity)
+    return [at for at in places if exclusive_rule(model, key, at) is not None]
+
+
 def _axes(database: Database, rule: Rule, grids: dict[str, Groups | None]) -> tuple[Axis, ...]:
     """The rule's inferred atoms, or none if it has to be written out."""
     if not (rule.logical and rule.per) or rule.repeats is not None:
@@ -287,8 +295,7 @@ def _grid(database: Database, key: str, position: int) -> Groups | None:
     listed = atoms.listed
     if predicate.structure or not atoms.variables:
         return None
-    places = range(predicate.arity)
-    summed = [at for at in places if exclusive_rule(database.model, key, at) is not None]
+    summed = exclusive_positions(database.model, key)
     if summed and position not in summed:
         position = summed[-1]
     names, group = group_rows(np.delete(listed.arguments, position, axis=0))

@@ -72,9 +72,7 @@ def solve(
         course = _locally(objective, start, tolerance) or converge(
             objective, LocalEngine(state), step, settings, progress, direct
         )
-    restart = Start(state.values, problem.split(duals), course.step)
-    iterations, history = course.history[-1].iteration, tuple(course.history)
-    return Solution(course.status, *course.answer, iterations, history, restart, course.conflict)
+    return course.solution(Start(state.values, problem.split(duals), course.step))
 
 
 def _locally(objective: LocalObjective, start: Start | None, tolerance: float) -> Course | None:

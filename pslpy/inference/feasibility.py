@@ -12,6 +12,7 @@ from pslpy.inference.engine import Engine, LocalEngine, State
 from pslpy.inference.iteration import Team
 from pslpy.inference.knots import find_knots
 from pslpy.inference.problem import Problem
+from pslpy.inference.search.forms import connect
 from pslpy.inference.solution import Conflict
 
 _CLEAR_GAP = 1e-4  # by now, the duals of innocent groundings have died away
@@ -82,17 +83,11 @@ def worst_conflict(
     blocks: Sequence[Block], sizes: Sequence[Floats], variable_count: int
 ) -> tuple[Conflict, ...]:
     """The groundings that push hardest against each other, linked through shared variables."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
     rows = involved(sizes, max(float(size.max(initial=0.0)) for size in sizes))
     tables = [b.variables[own] for b, own in zip(blocks, rows, strict=True)]
     firsts = np.concatenate([np.repeat(table[:, 0], table.shape[1]) for table in tables])
     others = np.concatenate([table.ravel() for table in tables])
-    shape = (variable_count,) * 2
-    _, component = connected_components(
-        coo_array((np.ones(len(firsts)), (firsts, others)), shape), directed=False
-    )
+    component = connect(variable_count, firsts, others)
     worst = max(range(len(sizes)), key=lambda block: sizes[block].max(initial=0.0))
     chosen = component[blocks[worst].variables[sizes[worst].argmax(), 0]]
     kept = [own[component[table[:, 0]] == chosen] for own, table in zip(rows, tables, strict=True)]

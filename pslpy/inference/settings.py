@@ -22,4 +22,5 @@ class Rgs:
     start: Literal["admm"] | None = None  # one more climb, from ADMM's rounded answer
 
 
+ROUGH = Admm(tolerance=1e-3, max_iterations=500)  # enough to compare two answers
 METHODS: dict[str, type] = {"admm": Admm, "rgs": Rgs}

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+import numpy as np
+
 from pslpy.arrays import Floats, Ints, Longs
 
 Status = Literal["solved", "infeasible", "not_converged"]
@@ -43,3 +45,11 @@ class Solution:
     history: tuple[Checkpoint, ...]
     restart: Start  # starts another solve warm
     conflict: tuple[Conflict, ...] = ()
+
+    @property
+    def next_start(self) -> Start | None:
+        """For a solve at the same weights, to which `carried` may add a change of evidence."""
+        if self.status == "infeasible":
+            return None
+        disturbed = np.empty(0, np.int32) if self.status == "solved" else None
+        return self.restart._replace(disturbed=disturbed)

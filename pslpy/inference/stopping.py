@@ -13,7 +13,7 @@ from pslpy.arrays import Floats
 from pslpy.inference.descent import Descent
 from pslpy.inference.engine import Engine
 from pslpy.inference.settings import Admm
-from pslpy.inference.solution import Checkpoint, Conflict, Status
+from pslpy.inference.solution import Checkpoint, Conflict, Solution, Start, Status
 from pslpy.progress import Progress
 
 TOLERANCE = 1e-4
@@ -78,6 +78,10 @@ class Course(NamedTuple):
     history: list[Checkpoint]
     step: float = 1.0
     conflict: tuple[Conflict, ...] = ()
+
+    def solution(self, restart: Start) -> Solution:
+        iterations, history = self.history[-1].iteration, tuple(self.history)
+        return Solution(self.status, *self.answer, iterations, history, restart, self.conflict)
 
 
 def resting(tolerance: float) -> float:

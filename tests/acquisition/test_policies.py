@@ -48,7 +48,7 @@ def opened(text, data):
 
 @pytest.mark.parametrize(("link", "tradeoff"), [(0, 0.1), (1.5, 0.1), (1.5, 0.6)])
 def test_trajectory_search_against_enumeration(link, tradeoff, monkeypatch):
-    monkeypatch.setattr("pslpy.acquisition.predictor._ROUGH", Admm(tolerance=1e-10))
+    monkeypatch.setattr("pslpy.acquisition.predictor.ROUGH", Admm(tolerance=1e-10))
     data = chains(3)
     market, predictor = opened(CHAINS.format(link), data)
     truth = np.array(data["On.truth"])[:, 1]

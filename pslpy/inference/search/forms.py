@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pslpy.arrays import Flags, Floats, Ints
+from pslpy.data.keys import ranges
 
 # The kinds of unit.
 SET = 0  # cells that flip one at a time; a plain atom is a set of one
@@ -100,9 +101,8 @@ def firsts_of(sizes: np.ndarray) -> Ints:
 
 def members(firsts: np.ndarray, runs: np.ndarray) -> np.ndarray:
     """The positions within the chosen runs, one run after another."""
-    sizes = firsts[runs + 1] - firsts[runs]
-    ends = np.cumsum(sizes)
-    return np.repeat(firsts[runs] - (ends - sizes), sizes) + np.arange(sizes.sum())
+    starts = firsts[runs]
+    return ranges(starts, firsts[runs + 1] - starts)
 
 
 def connect(count: int, ones: np.ndarray, others: np.ndarray, *, strong: bool = False) -> Ints:

@@ -26,7 +26,7 @@ def group_variables(program: TabledProgram) -> Grouping:
     for key, atoms in database.atoms.items():
         structure = model.predicates[key].structure
         if structure and structure.name == "partition":
-            own = slice(atoms.variables.start, atoms.variables.stop)
+            own = atoms.span
             leaders[own] = own.start + np.searchsorted(atoms.targets[0], atoms.targets[0])
             kinds[own], taken[own] = ITEM, True
 

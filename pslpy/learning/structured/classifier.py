@@ -13,10 +13,8 @@ _ITERATIONS = 40  # seeds need no more
 _MOST_PIECES, _SMALLEST_PIECE = 4, 100_000  # not by the threads, which must not change a sum
 
 
-def fit_classifier(
-    searcher: Searcher, examples: Examples, fixed: Floats, free: Flags, ridge: float = 1.0
-) -> Floats:
-    """A weight vector that equals `fixed` outside `free`."""
+def fit_classifier(searcher: Searcher, examples: Examples, fixed: Floats, free: Flags) -> Floats:
+    """A weight vector that equals `fixed` outside `free`, under a ridge penalty of 1."""
     from scipy.optimize import minimize
 
     vector, everything = fixed.copy(), searcher.everything
@@ -26,7 +24,7 @@ def fit_classifier(
         vector[used] = weights
         parts = searcher.ask(_misfit, everything, examples, vector, used)
         misfit, gradient = (np.sum(own, axis=0) for own in zip(*parts, strict=True))
-        return ridge * float(np.square(weights).sum()) / 2 + misfit, gradient + ridge * weights
+        return float(np.square(weights).sum()) / 2 + misfit, gradient + weights
 
     if len(used):
         options = {"maxiter": _ITERATIONS, "maxcor": 6, "ftol": 1e-4}
