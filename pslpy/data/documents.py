@@ -90,7 +90,7 @@ def read_document(path: Path, as_yaml: bool) -> Node:
     except RecursionError:
         raise PSLError("this is nested too deeply", place=str(path)) from None
     except (OSError, ValueError) as error:
-        cause = getattr(error, "strerror", None) or error
+        cause = getattr(error, "strerror", None) or str(error)
         raise PSLError(f"cannot read it: {cause}", place=str(path)) from None
 
 

@@ -46,12 +46,16 @@ class _Loader(yaml.SafeLoader):
         return node
 
 
-# Words stay as they are written: YAML would make 8 of `010`, and false of `No`.
+def _word(loader: Any, node: Any) -> str:
+    """As it is written: YAML would make 8 of `010`, and false of `No`."""
+    return loader.construct_scalar(node)
+
+
 for _kind in ("bool", "int", "float", "timestamp", "value"):
-    _Loader.add_constructor(f"tag:yaml.org,2002:{_kind}", _Loader.construct_scalar)
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_kind}", _word)
 
 
-def _refusal(event: yaml.Event, cause: str) -> yaml.YAMLError:
+def _refusal(event: Any, cause: str) -> yaml.YAMLError:
     return yaml.MarkedYAMLError(problem=cause, problem_mark=event.start_mark)
 
 
