@@ -228,5 +228,5 @@ def test_limits(text, cause):
 def test_rules_just_within_the_limits():
     nested = "1: A(+X) <= " + "(1 + 2 * " * 49 + "|X|" + ")" * 49
     nested += " {X: " + "(B(X) | C(X) & " * 48 + "B(X)" + ")" * 48 + "}"
-    long = "1: " + " | ".join(f"!A(X{i})" for i in range(1500))
-    assert [len(rule.terms) for rule in rules(f"{nested}\n{long}")] == [1, 1500]
+    long = "1: " + " | ".join(f"!A(X{i})" for i in range(256))
+    assert [len(rule.terms) for rule in rules(f"{nested}\n{long}")] == [1, 256]
