@@ -103,7 +103,7 @@ class Room:
             try:
                 return np.ndarray(shape, dtype, files.take(size, content))
             except OSError as error:
-                cause = f"cannot hold {self.spilled / 1e9:,.1f} GB that do not fit in memory"
+                cause = f"cannot hold {self.spilled / 1e6:,.0f} MB that do not fit in memory"
                 raise PSLError(
                     f"{cause}: {error.strerror}", place=scratch_folder(), fix=_DISK_FIX
                 ) from None
@@ -123,7 +123,7 @@ class _File:
 
     def __init__(self, size: int) -> None:
         self.file = tempfile.TemporaryFile(prefix="pslpy-", dir=scratch_folder())  # noqa: SIM115
-        weakref.finalize(self, self.file.close)
+        weakref.finalize(self, self.file.raw.close)  # a flush would fail again on a full disk
         self.file.truncate(size)
         self.map, self.used = mmap.mmap(self.file.fileno(), size), 0
 
