@@ -9,9 +9,12 @@ import pytest
 @contextmanager
 def local_cluster(workers, **options):
     """A client of single-threaded workers, each a process of its own, with no dashboard."""
+    import dask
     from distributed import Client, LocalCluster
 
     with (
+        # On a busy machine a killed worker is slow to return, and must not be given up for lost.
+        dask.config.set({"distributed.deploy.lost-worker-timeout": "10m"}),
         LocalCluster(
             n_workers=workers,
             host="127.0.0.1",

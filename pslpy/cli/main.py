@@ -23,6 +23,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         import logging
 
         logging.getLogger("distributed.client").disabled = True  # its faults arrive as errors
+        logging.getLogger("asyncio").disabled = True
     console = Console()
     try:
         with warnings.catch_warnings():

@@ -89,7 +89,7 @@ class TestAgreement:
         options["validation"] = islands(9)
         theirs = model.learn(islands(0), **options)
         ours = model.learn(islands(0), cluster=cluster, progress=progress, **options)
-        cluster.wait_for_workers(2)
+        cluster.wait_for_workers(2, timeout=60)
         assert killed and ours.learning.iterations > theirs.learning.iterations
         assert weights_of(ours) == pytest.approx(weights_of(theirs), rel=0.01)
         assert ours.learning.curve[-1][3:] == pytest.approx(theirs.learning.curve[-1][3:], rel=0.01)

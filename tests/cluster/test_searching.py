@@ -134,6 +134,6 @@ def test_a_killed_worker_changes_nothing(cluster):
             os.kill(killed[0], signal.SIGKILL)
 
     there = model.learn(method="dcd(rounds=2)", cluster=cluster, progress=kill)
-    cluster.wait_for_workers(2)
+    cluster.wait_for_workers(2, timeout=60)
     assert killed and killed[0] not in cluster.run(os.getpid).values()
     pd.testing.assert_frame_equal(there.table(1), model.learn(method="dcd(rounds=2)").table(1))
