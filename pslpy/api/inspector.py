@@ -38,7 +38,7 @@ class Inspector:
         cls, program: GroundProgram, weights: Weights, solution: Solution, found: "Found | None"
     ) -> "Inspector":
         kind: Callable[..., Answer] = Answer
-        if program.database.store.resources.cluster is not None:
+        if program.database.on_cluster:
             from pslpy.cluster.inspecting import ShardedAnswer
             from pslpy.cluster.shards import ShardedProgram
 

@@ -251,7 +251,7 @@ def _places(program: GroundProgram, offsets: np.ndarray, training: Problem) -> n
 def _judge(loaded: Loaded, database: Database, progress: Progress) -> Judge:
     """Ground the data, here or on the cluster."""
     host: Host
-    if database.store.resources.cluster is None:
+    if not database.on_cluster:
         host = Whole(prepare(ground(database, progress)))
     else:
         from pslpy.cluster.learning import Spread

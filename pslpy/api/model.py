@@ -219,7 +219,7 @@ class Model:
         progress("loading", None, "")
         with timed(seconds, "load"):
             loaded = self._definition.load(data, chosen, functions=functions)
-        # SQLAlchemy takes long to import, and a fault in the model or data needs none of it.
+        # Imported late: a fault in the model or the data needs neither grounder nor solver.
         from pslpy.api.program import ground_program
 
         return ground_program(loaded, settings, seconds, progress)

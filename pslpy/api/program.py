@@ -3,11 +3,12 @@
 import os
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from pslpy.api.calls import timed, whole_number
+from pslpy.api.convex import ground_convex, solve_convex
 from pslpy.api.definition import Loaded, inference_settings
 from pslpy.api.result import Result, check_saving
 from pslpy.api.weights import with_overrides
@@ -20,10 +21,8 @@ from pslpy.grounding.faults import (
     warn_of_idle_parts,
     warn_of_idle_targets,
 )
-from pslpy.grounding.grounder import ground
-from pslpy.grounding.program import Block, GroundProgram, Weights
+from pslpy.grounding.program import Block, GroundProgram
 from pslpy.grounding.tabled import TabledProgram, ground_tabled, tables_of
-from pslpy.inference import admm
 from pslpy.inference.problem import Problem, prepare
 from pslpy.inference.settings import Admm, Rgs
 from pslpy.inference.solution import Solution, Start
@@ -39,7 +38,6 @@ if TYPE_CHECKING:
 
     from pslpy.api.inspector import Inspector
     from pslpy.api.searching import Search
-    from pslpy.cluster.shards import ShardedProgram
     from pslpy.reporting.export import Matrices
 
 
@@ -49,61 +47,18 @@ def ground_program(
     with timed(seconds, "ground"):
         database = loaded.database()
         check_has_targets(loaded, database)
-        grounded = (_ground_searchable if isinstance(settings, Rgs) else ground_convex)(
-            database, progress
-        )
+        ground = _ground_searchable if isinstance(settings, Rgs) else ground_convex
+        grounded = ground(database, progress)
         warn_of_idle_parts(grounded)
         if grounded.broken and loaded.dataset.java:
             warn(broken_message(grounded))
         return Program(loaded, grounded, seconds, settings)
 
 
-def on_cluster(database: Database) -> bool:
-    return database.store.resources.cluster is not None
-
-
-def ground_convex(database: Database, progress: Progress = quiet) -> GroundProgram:
-    """The program for ADMM: in this process, or in shards on the call's cluster."""
-    if not on_cluster(database):
-        return ground(database, progress)
-    from pslpy.cluster.shards import ground_shards
-
-    return ground_shards(database, progress)
-
-
-def solve_convex(
-    problem: Problem,
-    weights: Weights,
-    settings: Admm,
-    start: Start | None = None,
-    progress: Progress = quiet,
-) -> Solution:
-    """For a program that `ground_convex` gave."""
-    database = problem.program.database
-    if not on_cluster(database):
-        threads = database.store.threads
-        return admm.solve(
-            problem, weights, settings, start=start, threads=threads, progress=progress
-        )
-    from pslpy.cluster.solving import solve
-
-    program = cast("ShardedProgram", problem.program)
-    return solve(program, weights, settings, start=start, progress=progress)
-
-
 def _ground_searchable(database: Database, progress: Progress = quiet) -> TabledProgram:
     from pslpy.api.searching import ground_searchable
 
     return ground_searchable(database, progress)
-
-
-def ground_for_search(database: Database, progress: Progress) -> TabledProgram:
-    """For learning, which goes on although the observations break a hard rule."""
-    grounded = _ground_searchable(database, progress)
-    warn_of_idle_parts(grounded)
-    if grounded.broken:
-        warn(broken_message(grounded))
-    return grounded
 
 
 def check_has_targets(loaded: Loaded, database: Database) -> None:
@@ -210,7 +165,7 @@ class Program:
         """The program laid out for ADMM, with any tabled rules written out."""
         if self._problem is None:
             grounded = self._grounded
-            elsewhere = on_cluster(grounded.database) and isinstance(grounded, TabledProgram)
+            elsewhere = grounded.database.on_cluster and isinstance(grounded, TabledProgram)
             if elsewhere or tables_of(grounded):
                 grounded = ground_convex(grounded.database)
             self._problem = prepare(grounded)
@@ -223,7 +178,7 @@ class Program:
             grounded = self._grounded
             if not isinstance(grounded, TabledProgram):
                 database = grounded.database
-                if on_cluster(database):
+                if database.on_cluster:
                     grounded = _ground_searchable(database)
                 else:
                     grounded = ground_tabled(database, written_out=grounded)
@@ -236,10 +191,7 @@ class Program:
         if start and not all(map(np.array_equal, chosen, self._solved_at)):
             start = start._replace(disturbed=None)
         solution = solve_convex(problem, chosen, settings, start, progress)
-        disturbed = np.empty(0, np.int32) if solution.status == "solved" else None
-        restart = solution.restart._replace(disturbed=disturbed)
-        self._start = None if solution.status == "infeasible" else restart
-        self._solved_at = chosen
+        self._start, self._solved_at = solution.next_start, chosen
         return solution
 
     def observe(self, rows: Any = None, *, retract: Any = None) -> None:
@@ -254,7 +206,7 @@ class Program:
         from pslpy.inference.carrying import carried
 
         old, start, seconds = self._grounded, self._start, dict(self._seconds)
-        if on_cluster(old.database):
+        if old.database.on_cluster:
             raise PSLError(
                 "observe cannot change a program on a cluster",
                 fix="ground the model again on the new data",

@@ -106,8 +106,7 @@ class Result:
         frame = self[name]
         if self._found is None:
             raise PSLError("only search gives margins", fix="infer with method='rgs'")
-        own = self._database.atoms[name.upper()].variables
-        margins = self._found.margins[own.start : own.stop]
+        margins = self._found.margins[self._database.atoms[name.upper()].span]
         frame.insert(len(frame.columns), "margin", margins, allow_duplicates=True)
         return frame
 
@@ -198,11 +197,7 @@ class Result:
     def _tables(self) -> dict[str, Atoms]:
         database, values = self._database, self._solution.values
         return {
-            key: (
-                database.model.predicates[key].columns,
-                atoms.targets,
-                values[atoms.variables.start : atoms.variables.stop],
-            )
+            key: (database.model.predicates[key].columns, atoms.targets, values[atoms.span])
             for key, atoms in _inferred(database).items()
         }
 

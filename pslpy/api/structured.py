@@ -10,11 +10,12 @@ from pslpy.api.calls import timed
 from pslpy.api.definition import Definition, Loaded, search_settings
 from pslpy.api.judging import first_metric
 from pslpy.api.learned import with_fit
-from pslpy.api.program import ground_for_search
-from pslpy.api.searching import ALPHAS, Search, searcher_for
+from pslpy.api.searching import ALPHAS, Search, ground_searchable, searcher_for
 from pslpy.arrays import Floats
-from pslpy.errors import PSLError, suggest
+from pslpy.errors import PSLError, suggest, warn
 from pslpy.grounding.database import Database
+from pslpy.grounding.faults import broken_message, warn_of_idle_parts
+from pslpy.grounding.tabled import TabledProgram
 from pslpy.inference.search import rgs
 from pslpy.inference.search.guide import untrained
 from pslpy.inference.search.restarts import VARIED
@@ -30,6 +31,7 @@ from pslpy.learning.structured import dcd, examples
 from pslpy.learning.structured.classifier import fit_classifier
 from pslpy.learning.structured.memory import alpha_tables, classifier_tables, guide_tables
 from pslpy.learning.tables import Tables
+from pslpy.progress import Progress
 
 if TYPE_CHECKING:
     from pslpy.api.learning import Lesson, Request
@@ -256,7 +258,7 @@ def _lay_out_examples(
     named = examples.example_names(
         database, examples.example_positions(model, settings.loss, example)
     )
-    searcher = searcher_for(ground_for_search(database, request.progress), [examples.ties(*named)])
+    searcher = searcher_for(_ground(database, request.progress), [examples.ties(*named)])
     return searcher, examples.listed_weights(searcher.landscape, key, *named) if key else 1.0
 
 
@@ -264,7 +266,7 @@ def _search_on(
     definition: Definition, data: object, phase: str, request: "Request"
 ) -> tuple[Loaded, Search]:
     loaded = request.load(definition, data, phase)
-    return loaded, Search.of(loaded, ground_for_search(loaded.database(), request.progress))
+    return loaded, Search.of(loaded, _ground(loaded.database(), request.progress))
 
 
 def _validate(learned: Definition, request: "Request") -> tuple[Tables, float]:
@@ -288,3 +290,12 @@ def _validate(learned: Definition, request: "Request") -> tuple[Tables, float]:
     assert guide
     chosen = alpha_tables(best) if settings.alpha == "auto" else {}
     return {**chosen, **guide_tables(search.program, guide)}, scores[best]
+
+
+def _ground(database: Database, progress: Progress) -> TabledProgram:
+    """Learning goes on although the observations break a hard rule."""
+    grounded = ground_searchable(database, progress)
+    warn_of_idle_parts(grounded)
+    if grounded.broken:
+        warn(broken_message(grounded))
+    return grounded

@@ -1,6 +1,6 @@
 """Blocks as they are ground, counted and sent between workers."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import NamedTuple
@@ -10,6 +10,7 @@ import numpy as np
 from pslpy.arrays import Ints, IntTable, Longs, is_repeated
 from pslpy.cluster.kernels import Forest, link
 from pslpy.cluster.shipping import Shipped, worker_resources
+from pslpy.data.keys import find_rows
 from pslpy.grounding.database import Database
 from pslpy.grounding.grounder import Job, Part, assemble, jobs_of, run_jobs, shelver
 from pslpy.grounding.limits import Allowance, capacity
@@ -24,10 +25,19 @@ _MOST_JOBS = 32  # in a batch, which travels and is cancelled whole
 class Bundle:
     blocks: Sequence[Block]
     copies: Sequence[Block] = ()  # rows that another part counts
-    keys: Mapping[int, Ints] = field(
-        default_factory=dict
-    )  # what the slots stand for, if not global
+    keys: Mapping[int, Ints] = field(default_factory=dict)  # of its slots, if they are its own
     broken: Sequence[Block] = ()
+
+    def with_slots_of(self, keys: Mapping[int, Ints]) -> list[Block]:
+        """Its blocks, with the whole program's numbers for the weights."""
+        slots = {
+            at: find_rows(keys[at], self.keys[at]).astype(np.int32)
+            for at in self.keys.keys() & {block.rule for block in self.blocks}
+        }
+        return [
+            b._replace(slots=slots[b.rule].take(b.slots)) if b.rule in slots else b
+            for b in self.blocks
+        ]
 
     def __sizeof__(self) -> int:
         """For Dask, which has no use in evicting what is in files."""
@@ -103,12 +113,19 @@ def take_census(shipped: Shipped, *bundles: Bundle) -> Census:
 def census_of(database: Database, bundles: Sequence[Bundle]) -> Census:
     rules, count = database.model.rules, database.variable_count
     blocks = [block for bundle in bundles for block in bundle.blocks]
-    degrees, ties = np.zeros(count, np.int64), []
-    for hard in (False, True):
-        forest = Forest.of(count)
-        link.bind((b.variables, forest, degrees) for b in blocks if rules[b.rule].hard == hard)()
-        ties.append(forest.ties.compress(forest.parents != np.arange(count), axis=0))
+    degrees = np.zeros(count, np.int64)
+    ties = [
+        spanning_ties((b.variables for b in blocks if rules[b.rule].hard == hard), degrees)
+        for hard in (False, True)
+    ]
     counts = np.zeros(len(rules), np.int64)
     np.add.at(counts, [block.rule for block in blocks], [block.size for block in blocks])
     broken = [block for bundle in bundles for block in bundle.broken]
     return Census(degrees, ties[0], ties[1], counts, [bundle.keys for bundle in bundles], broken)
+
+
+def spanning_ties(tables: Iterable[IntTable], degrees: Longs) -> IntTable:
+    """Pairs of variables that connect whatever the rows do. The rows are added to `degrees`."""
+    forest = Forest.of(len(degrees))
+    link.bind((variables, forest, degrees) for variables in tables)()
+    return forest.ties.compress(forest.parents != np.arange(len(degrees)), axis=0)

@@ -15,10 +15,9 @@ import numpy as np
 from distributed import Future
 
 from pslpy.arrays import Flags, Floats, Ints, IntTable, Longs
-from pslpy.cluster.bundles import Bundle
+from pslpy.cluster.bundles import Bundle, spanning_ties
 from pslpy.cluster.connection import Cluster, connect
-from pslpy.cluster.kernels import Forest, link
-from pslpy.cluster.shards import ground_bundles
+from pslpy.cluster.shards import Tallied, ground_bundles
 from pslpy.cluster.shipping import Shipped, publish
 from pslpy.data.keys import distinct_rows, find_rows
 from pslpy.grounding.database import Database
@@ -138,20 +137,12 @@ class Pieces:
 
 
 @dataclass(frozen=True, eq=False)
-class DealtProgram(TabledProgram):
+class DealtProgram(Tallied, TabledProgram):
     """It has no blocks, and its tables have no rows."""
 
     shards: Pieces
     sizes: list[int]
     used: Flags
-
-    @property
-    def counts(self) -> list[int]:
-        return self.sizes
-
-    @property
-    def mentioned(self) -> Flags:
-        return self.used
 
 
 def ground_components(database: Database, progress: Progress = quiet) -> DealtProgram:
@@ -196,10 +187,8 @@ def _parts_of(piece: Piece) -> tuple[Bundle, Mapping[int, Tabled]]:
 def _census(shipped: Shipped, plans: Plans, piece: Piece) -> Census:
     (bundle, tabled), count = _parts_of(piece), shipped.database.variable_count
     program = TabledProgram(shipped.database, tuple(bundle.blocks), {}, (), tabled)
-    forest = Forest(np.arange(count, dtype=np.int32), np.zeros((count, 2), np.int32))
     degrees = np.zeros(count, np.int64)
-    link.bind((variables, forest, degrees) for variables in linked_variables(program))()
-    ties = forest.ties.compress(forest.parents != np.arange(count), axis=0).T
+    ties = spanning_ties(linked_variables(program), degrees).T
     keys = {at: own for at, own in bundle.keys.items() if at not in plans}
     keys |= {at: table.keys for at, table in tabled.items()}
     choices = [b.take(np.flatnonzero(wants_one(b, program.rules[b.rule]))) for b in bundle.blocks]
@@ -219,10 +208,7 @@ def _deal(outline: Outline, piece: Piece) -> list[_Hand]:
 
     blocks: list[list[Block]] = [[] for _ in range(outline.count)]
     tables: list[dict[int, _Rows]] = [{} for _ in range(outline.count)]
-    for block in bundle.blocks:
-        if block.rule in bundle.keys:
-            slots = find_rows(program.keys[block.rule], bundle.keys[block.rule])
-            block = block._replace(slots=slots.astype(np.int32)[block.slots])
+    for block in bundle.with_slots_of(program.keys):
         for hand, rows in zip(blocks, by_shard(block.variables), strict=True):
             hand += [block.take(rows)] if len(rows) else []
     for at, table in tabled.items():

@@ -9,7 +9,6 @@ import numpy as np
 from pslpy.arrays import Flags, Ints, IntTable, Longs, Singles, pick
 from pslpy.cluster.bundles import Bundle, shelved
 from pslpy.cluster.kernels import Bits, mark_holders, renumber, sort_rows
-from pslpy.data.keys import find_rows
 from pslpy.grounding.program import Block
 
 
@@ -83,13 +82,7 @@ def _no_holders(ownership: Ownership) -> Bits:
 
 def deal(layout: Layout, bundle: Bundle) -> list[Bundle]:
     """The rows for each part, with its own numbers for variables and everyone's for weights."""
-    slots = {
-        at: find_rows(layout.keys[at], own).astype(np.int32) for at, own in bundle.keys.items()
-    }
-    blocks = [
-        block._replace(slots=slots[block.rule].take(block.slots)) if block.rule in slots else block
-        for block in bundle.blocks
-    ]
+    blocks = bundle.with_slots_of(layout.keys)
     if layout.ownership.parts == 1:
         return [shelved(Bundle(blocks))]
     return [shelved(hand) for hand in _hands(layout, blocks)]

@@ -1,6 +1,6 @@
 """Grounds a program on the workers, and leaves it there in parts."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from operator import getitem
 from typing import Any
@@ -16,7 +16,7 @@ from pslpy.cluster.held import Held
 from pslpy.cluster.partition import assign
 from pslpy.cluster.parts import build_part
 from pslpy.cluster.shipping import NamesNeeded, publish, ship
-from pslpy.data.keys import group_rows
+from pslpy.data.keys import distinct_rows
 from pslpy.grounding.database import Database
 from pslpy.grounding.grounder import run_jobs
 from pslpy.grounding.program import GroundProgram
@@ -57,11 +57,9 @@ class Shards:
         self.cluster.cancel([self._root])
 
 
-@dataclass(frozen=True, eq=False)
-class ShardedProgram(GroundProgram):
-    """It has no blocks of its own."""
+class Tallied:
+    """A program whose rows are on the workers, which have counted them for it."""
 
-    shards: Shards
     sizes: list[int]
     used: Flags
 
@@ -72,6 +70,15 @@ class ShardedProgram(GroundProgram):
     @property
     def mentioned(self) -> Flags:
         return self.used
+
+
+@dataclass(frozen=True, eq=False)
+class ShardedProgram(Tallied, GroundProgram):
+    """It has no blocks of its own."""
+
+    shards: Shards
+    sizes: list[int]
+    used: Flags
 
 
 def ground_bundles(
@@ -97,13 +104,10 @@ def ground_bundles(
     return root, bundles
 
 
-def ground_shards(
-    database: Database, progress: Progress = quiet, *, skip: Collection[int] = ()
-) -> ShardedProgram:
+def ground_shards(database: Database, progress: Progress = quiet) -> ShardedProgram:
     """As `grounder.ground`, on the cluster of the database's resources."""
-    cluster = connect(database.store.resources)
-    only = [index for index in range(len(database.model.rules)) if index not in skip]
-    root, bundles = ground_bundles(cluster, database, only, progress)
+    cluster, rules = connect(database.store.resources), list(range(len(database.model.rules)))
+    root, bundles = ground_bundles(cluster, database, rules, progress)
     with cluster.cancelling([root]):
         progress("grounding", 1.0, "dividing it among the workers")
         homes, workers = cluster.homes(bundles), cluster.workers()
@@ -142,7 +146,7 @@ def _on_each(
 
 def _keys(censuses: Sequence[Census]) -> dict[int, Ints]:
     found = [keys for census in censuses for keys in census.keys]
-    return {at: group_rows(np.concatenate([own[at] for own in found], 1))[0] for at in found[0]}
+    return {at: distinct_rows(np.concatenate([own[at] for own in found], 1)) for at in found[0]}
 
 
 def _shuffle(

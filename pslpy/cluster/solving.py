@@ -81,14 +81,11 @@ def _begin(
     earlier: PartSolver | None,
     weights: Weights,
     values: Floats | None,
-    slopes: Floats | None,
     linear: bool,
 ) -> Talk[PartSolver]:
     problem, edge = part.problem, part.boundary
     rewards, constant = linear_rewards(part.counted.program, weights)
     rewards[edge] = yield rewards[edge]
-    if slopes is not None:
-        rewards += slopes[part.variables]
     start = earlier.restart() if earlier else None
     if start is None and values is not None:
         duals = tuple(np.broadcast_to(0.0, block.size) for block in problem.program.blocks)
@@ -125,7 +122,6 @@ def solve(
     settings: Admm,
     *,
     start: Start | None = None,
-    slopes: Floats | None = None,
     progress: Progress = quiet,
 ) -> Solution:
     """As `admm.solve`. If a worker is lost, it begins again from where the others stand."""
@@ -137,7 +133,7 @@ def solve(
 
     def attempt() -> Solution:
         earlier = begun[0] if begun else duals.held if isinstance(duals, Duals) else None
-        held = shards.hold(_begin, weights, values, slopes, linear, rounds=2, earlier=[earlier])
+        held = shards.hold(_begin, weights, values, linear, rounds=2, earlier=[earlier])
         if begun:
             begun.pop().release()
         begun.append(held)
@@ -145,11 +141,8 @@ def solve(
         course = converge(ClusterObjective(shards, held, engine), engine, step, settings, progress)
         with suppress(StateLost):  # the answer stands
             engine.ask("retire")
-        restart = Start(course.answer.values, cast(tuple, Duals(held, settings)), course.step)
-        iterations, history = course.history[-1].iteration, tuple(course.history)
-        return Solution(
-            course.status, *course.answer, iterations, history, restart, course.conflict
-        )
+        held_duals = cast(tuple, Duals(held, settings))
+        return course.solution(Start(course.answer.values, held_duals, course.step))
 
     try:
         return persist(attempt)

@@ -35,8 +35,7 @@ class TooMany(Exception):
 def matches(join: Join, store: Store, *, pinned: bool = True) -> Iterator[Matches]:
     """The matches of a join, by look-ups if it is `pinned` to few enough rows, else by shards."""
     if pinned and (columns := look_up(unified(join))):
-        split = len(join.variables)
-        yield Matches(columns[:split], columns[split : split + len(join.ids)], len(columns[0]), 1.0)
+        yield Matches.of(join, columns)
     else:
         yield from run_join(join, store)
 

@@ -10,8 +10,8 @@ import numpy as np
 
 from pslpy.arrays import Ints, is_repeated
 from pslpy.data.keys import group_rows
+from pslpy.grounding.coefficients import coefficients_of
 from pslpy.grounding.columns import fold_columns
-from pslpy.grounding.computed import coefficients_of
 from pslpy.grounding.database import Database
 from pslpy.grounding.folding import Folded, fold
 from pslpy.grounding.joins import SharedJoin, share_joins
@@ -59,7 +59,9 @@ def shelver(room: Room) -> Callable[[Part], Part]:
     copies: dict[int, np.ndarray] = {}
 
     def shelved(array: np.ndarray) -> np.ndarray:
-        if (copy := copies.get(id(array))) is None and (copy := room.shelve(array)) is not array:
+        if id(array) in copies:
+            return copies[id(array)]
+        if (copy := room.shelve(array)) is not array:
             copies[id(array)] = copy
             weakref.finalize(array, copies.pop, id(array), None)
         return copy
@@ -163,8 +165,8 @@ def _number_keys(width: int, parts: list[Part], room: Room) -> tuple[Ints, list[
         places.append(room.keep(rows.astype(np.int32)))
     keys, slots = group_rows(np.concatenate(distinct, axis=1))
     starts = np.cumsum([own.shape[1] for own in distinct])
-    for start, rows in zip(starts, places, strict=False):
-        rows[:] = slots[start:].take(rows)
+    for start, place in zip(starts, places, strict=False):
+        place[:] = slots[start:].take(place)
     return keys, places
 
 

@@ -1,19 +1,17 @@
 """Runs a small or pinned join on the arrays, where writing and planning a query would cost more."""
 
-import operator
 from collections.abc import Sequence
 
 import numpy as np
 
 from pslpy.arrays import Flags, Ints, Longs
 from pslpy.data.keys import ranges, row_keys, runs
-from pslpy.grounding.sql import ABSENT, Join
+from pslpy.grounding.sql import ABSENT, OPERATORS, Join
 from pslpy.grounding.tables import Relation, Slot
 
 _MOST_ROWS = 600_000  # at any step; beyond this, the store does it in bounded memory
 _FEW_PROBES = 0.1  # of a table's rows: for so few, sifting it costs less than sorting it
 _SIEVE = 50  # places for each code that is looked for
-_TESTS = {"==": operator.eq, "!=": operator.ne, "<": operator.lt, ">=": operator.ge}
 
 Bound = dict[str, Ints]  # a column for each variable
 
@@ -55,7 +53,7 @@ def look_up(join: Join, order: Sequence[int] = ()) -> list[Ints] | None:
         if at >= len(join.required) + len(join.optional):
             passed[found] = False
     for name, left, right in join.checks:
-        passed &= _TESTS[name](_column(left, bound, size), _column(right, bound, size))
+        passed &= OPERATORS[name](_column(left, bound, size), _column(right, bound, size))
     if join.any_below:
         passed &= np.logical_or.reduce([ids[at] < join.bound for at in join.any_below])
     columns = [_column(slot, bound, size) for slot in join.variables] + [ids[at] for at in join.ids]

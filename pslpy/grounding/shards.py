@@ -33,6 +33,11 @@ class Matches(NamedTuple):
     size: int
     share: float  # of the whole join's input
 
+    @classmethod
+    def of(cls, join: Join, columns: list[Ints], share: float = 1.0) -> "Matches":
+        split = len(join.variables)
+        return cls(columns[:split], columns[split : split + len(join.ids)], len(columns[0]), share)
+
 
 @dataclass(frozen=True)
 class Shard:
@@ -88,9 +93,7 @@ class Shard:
             for smaller in self.split(_SPLIT):
                 yield from smaller.run(store)
         else:
-            split = len(self.join.variables)
-            ids = columns[split : split + len(self.join.ids)]
-            yield Matches(columns[:split], ids, len(columns[0]), self.share)
+            yield Matches.of(self.join, columns, self.share)
 
 
 def run_join(join: Join, store: Store) -> Iterator[Matches]:

@@ -9,7 +9,7 @@ from pslpy.arrays import Ints
 from pslpy.grounding.tables import Relation, Slot, Table
 
 ABSENT = -1
-_OPERATORS = {"==": operator.eq, "!=": operator.ne, "<": operator.lt, ">=": operator.ge}
+OPERATORS = {"==": operator.eq, "!=": operator.ne, "<": operator.lt, ">=": operator.ge}
 
 
 class Check(NamedTuple):
@@ -103,7 +103,7 @@ def join_sql(join: Join, order: Sequence[int], limit: int) -> str:
         if position >= len(join.required) + len(join.optional):
             where.append(table.c.id.is_(None))
 
-    where += [_OPERATORS[name](value(left), value(right)) for name, left, right in join.checks]
+    where += [OPERATORS[name](value(left), value(right)) for name, left, right in join.checks]
     if join.any_below:
         where.append(sa.func.least(*(ids[at] for at in join.any_below)) < _number(join.bound))
     outputs = [value(name) for name in join.variables] + [ids[at] for at in join.ids]

@@ -11,13 +11,12 @@ import numpy as np
 from pslpy.arrays import Flags, Floats, Longs
 from pslpy.inference.problem import Problem
 from pslpy.inference.rewards import linear_rewards
-from pslpy.inference.settings import Admm
+from pslpy.inference.settings import ROUGH, Admm
 from pslpy.inference.solution import Solution, Start
 from pslpy.learning.checkpoints import State
 from pslpy.learning.hosts import Host, Part
 
 _JITTER, _REVIVAL = 0.1, 0.5
-_ROUGH = Admm(tolerance=1e-3, max_iterations=500)
 
 
 class Round(NamedTuple):
@@ -49,7 +48,7 @@ class Judge:
         return self.host.problem
 
     def __call__(
-        self, weights: Floats, settings: Admm = _ROUGH, start: Start | None = None
+        self, weights: Floats, settings: Admm = ROUGH, start: Start | None = None
     ) -> tuple[float, Solution]:
         vector = np.where(self.problem.hard, np.inf, self.convert(weights))
         solution = self.host.solve(self.problem.by_rule(vector), settings, start)
