@@ -11,7 +11,7 @@ from pslpy.data.dataset import Listing
 from pslpy.data.keys import find_rows, row_order
 from pslpy.grounding.database import Database, Listed, number_atoms
 from pslpy.inference.search.forms import connect
-from pslpy.language.model import Atom, Rule, Variable, leaves
+from pslpy.language.model import Atom, Rule, Variable
 
 _Column = tuple[str, int]
 _MARK = "\u2032"  # begins the constants of the second copy, which keeps their order
@@ -110,7 +110,7 @@ def _copied_columns(database: Database) -> list[_Column]:
         if label or argument.type in model.domains:
             alike["shared"].append(number[key, at])
     for index, rule in enumerate(model.rules):
-        for atom in _atoms(rule):
+        for atom in rule.atoms:
             for at, written in enumerate(atom.arguments):
                 name: object = "shared"
                 if isinstance(written, Variable) and written.name not in rule.per:
@@ -125,11 +125,6 @@ def _copied_columns(database: Database) -> list[_Column]:
     return copied if possible and all(_keeps_apart(rule, copied) for rule in model.rules) else []
 
 
-def _atoms(rule: Rule) -> list[Atom]:
-    filtered = [leaf for _, condition in rule.filters for leaf in leaves(condition)]
-    return [term.atom for term in rule.terms] + [a for a in filtered if isinstance(a, Atom)]
-
-
 def _keeps_apart(rule: Rule, copied: list[_Column]) -> bool:
     """Whether binding atoms lead from each example's name in a grounding to all the others."""
 
@@ -139,7 +134,7 @@ def _keeps_apart(rule: Rule, copied: list[_Column]) -> bool:
             a.name for at, a in own if (atom.predicate, at) in copied and isinstance(a, Variable)
         }
 
-    everything = set().union(*map(names, _atoms(rule)))
+    everything = set().union(*map(names, rule.atoms))
     summed = {name for term in rule.terms for name in term.atom.summed}
     reached = set(sorted(everything - summed)[:1])
     for _ in rule.terms:

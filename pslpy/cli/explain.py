@@ -1,18 +1,15 @@
 """`pslpy explain`."""
 
 import json
-import warnings
 from argparse import Namespace
 
 import pslpy
 from pslpy.cli.console import Console
 from pslpy.cli.ground import grounded
 from pslpy.cli.infer import check_report, conclude, inferred
-from pslpy.errors import UnsolvedWarning
 
 
 def run(arguments: Namespace, console: Console) -> int:
-    warnings.simplefilter("ignore", UnsolvedWarning)
     check_report(arguments)
     model = pslpy.load(arguments.model)
     limits = arguments.budget, arguments.cost, arguments.deadline, arguments.provider

@@ -2,19 +2,16 @@
 
 import json
 import sys
-import warnings
 from argparse import Namespace
 
 import pslpy
 from pslpy.cli.arguments import resources_of
 from pslpy.cli.console import Console
 from pslpy.cli.infer import TERMINAL_ROWS, conclude
-from pslpy.errors import UnsolvedWarning
 from pslpy.reporting.text import aligned, records
 
 
 def run(arguments: Namespace, console: Console) -> int:
-    warnings.simplefilter("ignore", UnsolvedWarning)
     program = grounded(pslpy.load(arguments.model), arguments, console)
     inspector, result = program._unsolved(), None
     if arguments.solve or arguments.violated:

@@ -2,7 +2,6 @@
 
 import json
 import sys
-import warnings
 from argparse import Namespace
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +9,6 @@ import pslpy
 from pslpy.cli.arguments import resources_of
 from pslpy.cli.console import Console
 from pslpy.cli.providers import providers_of
-from pslpy.errors import UnsolvedWarning
 
 if TYPE_CHECKING:
     from pslpy.reporting.scoring import Metrics
@@ -20,7 +18,6 @@ TERMINAL_ROWS = 100
 
 
 def run(arguments: Namespace, console: Console) -> int:
-    warnings.simplefilter("ignore", UnsolvedWarning)  # `conclude` makes it an error
     check_report(arguments)
     result = inferred(
         pslpy.load(arguments.model),

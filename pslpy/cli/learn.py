@@ -1,7 +1,6 @@
 """`pslpy learn`."""
 
 import json
-import warnings
 from argparse import Namespace
 
 import pslpy
@@ -9,11 +8,9 @@ from pslpy.cli.arguments import resources_of
 from pslpy.cli.console import Console
 from pslpy.cli.infer import UNSOLVED, check_report
 from pslpy.cli.providers import providers_of
-from pslpy.errors import UnsolvedWarning
 
 
 def run(arguments: Namespace, console: Console) -> int:
-    warnings.simplefilter("ignore", UnsolvedWarning)  # `finish` makes it an error
     check_report(arguments)
     model = pslpy.load(arguments.model)
     with providers_of(arguments) as providers:

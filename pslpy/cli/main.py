@@ -12,7 +12,7 @@ from typing import NoReturn
 
 from pslpy.cli.arguments import build_parser
 from pslpy.cli.console import Console
-from pslpy.errors import PSLError, PSLWarning
+from pslpy.errors import PSLError, PSLWarning, UnsolvedWarning
 
 BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
 
@@ -28,6 +28,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("always", PSLWarning)
+            warnings.simplefilter("ignore", UnsolvedWarning)  # commands end with it as an error
             warnings.showwarning = lambda message, *_, **__: console.warn(str(message))
             command = import_module(f"pslpy.cli.{arguments.command}")
             code: int = command.run(arguments, console)

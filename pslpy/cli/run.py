@@ -1,18 +1,15 @@
 """`pslpy run`."""
 
 import json
-import warnings
 from argparse import Namespace
 
 from pslpy.api.phases import run_phases
 from pslpy.cli import infer, learn
 from pslpy.cli.arguments import resources_of
 from pslpy.cli.console import Console
-from pslpy.errors import UnsolvedWarning
 
 
 def run(arguments: Namespace, console: Console) -> int:
-    warnings.simplefilter("ignore", UnsolvedWarning)  # it becomes an error at the end
     infer.check_report(arguments)
     learned, result = run_phases(
         arguments.config,

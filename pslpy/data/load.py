@@ -18,7 +18,7 @@ from pslpy.data.staging import Staged, encode, stage
 from pslpy.data.store import Store
 from pslpy.data.tables import FAULTS_SHOWN, PARTITIONS, Inputs, Shape, Slot, Table
 from pslpy.errors import PSLError, raise_any, suggest, warn
-from pslpy.language.model import Atom, CheckedModel, leaves
+from pslpy.language.model import CheckedModel, where_needs
 from pslpy.spelling import shown
 
 # Of the memory, for each table that is read or sorted at once.
@@ -195,10 +195,8 @@ def _misplaced(inputs: Inputs, model: CheckedModel) -> Iterator[PSLError]:
 
 
 def _without_data(inputs: Inputs, model: CheckedModel, computed: Collection[str]) -> list[str]:
-    conditions = [condition for rule in model.rules for _, condition in rule.filters]
-    conditions += [predicate.where for predicate in model.predicates.values() if predicate.where]
-    used = {term.atom.predicate for rule in model.rules for term in rule.terms}
-    used |= {leaf.predicate for c in conditions for leaf in leaves(c) if isinstance(leaf, Atom)}
+    used = {atom.predicate for rule in model.rules for atom in rule.atoms}
+    used = used.union(*where_needs(model.predicates).values())
     used -= {name.upper() for name in computed}
     used -= {key for key, partition in inputs.tables if partition != "truth"}
     return [key for key, found in model.predicates.items() if key in used and not found.inferred]

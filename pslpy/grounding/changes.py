@@ -16,7 +16,6 @@ from pslpy.grounding.grounder import Part, is_live, part_of
 from pslpy.grounding.joins import whole_join
 from pslpy.grounding.sums import has_sum, sum_groundings
 from pslpy.grounding.tables import Relation, projected
-from pslpy.language.model import Atom, leaves
 
 # If more atoms than both of these change, grounding a rule afresh costs less than mending it.
 _FEW_ATOMS, _SMALL_SHARE = 2000, 0.05
@@ -64,8 +63,7 @@ def touched(
 ) -> list[Relation] | None:
     """Relations of which every changed grounding of a rule matches one; None for all of them."""
     rule = new.model.rules[index]
-    atoms = [term.atom for term in rule.terms]
-    atoms += [a for _, condition in rule.filters for a in leaves(condition) if isinstance(a, Atom)]
+    atoms = rule.atoms
     reopened = any(old.atoms[a.predicate].open != new.atoms[a.predicate].open for a in atoms)
     if reopened or rule != old.model.rules[index]:
         return None

@@ -20,6 +20,7 @@ from pslpy.language.model import (
     Atom,
     Condition,
     Rule,
+    atoms_in,
     leaves,
 )
 
@@ -143,10 +144,10 @@ def _with_summands(
 
 def _check_filters(database: Database, rule: Rule) -> None:
     for _, condition in rule.filters:
-        for leaf in leaves(condition):
-            if isinstance(leaf, Atom) and database.atoms[leaf.predicate].open:
-                name = database.model.predicates[leaf.predicate].name
-                raise leaf.span.error(
+        for atom in atoms_in(condition):
+            if database.atoms[atom.predicate].open:
+                name = database.model.predicates[atom.predicate].name
+                raise atom.span.error(
                     f"a filter cannot use {name}, whose atoms are inferred",
                     "filter on a predicate that has only observations",
                 )

@@ -18,7 +18,16 @@ from pslpy.grounding.limits import Allowance
 from pslpy.grounding.listing import given_atoms, is_whole, merged, sharing
 from pslpy.grounding.sql import Join
 from pslpy.grounding.tables import Relation, numbered
-from pslpy.language.model import And, Atom, CheckedModel, Comparison, Constant, Predicate, leaves
+from pslpy.language.model import (
+    And,
+    Atom,
+    CheckedModel,
+    Comparison,
+    Constant,
+    Predicate,
+    leaves,
+    where_needs,
+)
 
 SETTLED = 1 - 1e-6  # a `one` group whose known values add up to this has nothing left to share
 _BYTES_AN_ATOM = 100  # at the peak of listing and sorting them
@@ -106,12 +115,8 @@ def _constants(model: CheckedModel) -> Iterator[str]:
 
 def _resolution_order(model: CheckedModel) -> list[str]:
     """What a `where` reads comes before it; what it finds can extend the domains of the rest."""
-    reads = {
-        key: [leaf.predicate for leaf in leaves(predicate.where) if isinstance(leaf, Atom)]
-        for key, predicate in model.predicates.items()
-        if predicate.where
-    }
-    return list(dict.fromkeys([*TopologicalSorter(reads).static_order(), *model.predicates]))
+    reading = TopologicalSorter(where_needs(model.predicates)).static_order()
+    return list(dict.fromkeys([*reading, *model.predicates]))
 
 
 class _Resolver:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from pslpy.errors import PSLError, suggest
-from pslpy.language.model import Atom, Cost, Mode, Predicate, Rule, Variable, leaves
+from pslpy.language.model import Cost, Mode, Predicate, Rule, Variable, atoms_in
 from pslpy.language.scope import Vocabulary
 from pslpy.language.syntax import Node, read_number
 
@@ -53,11 +53,11 @@ def cost_faults(
         yield acquire.span.error("there is nothing to acquire: no predicate has a cost", fix)
     conditions = [p.where for p in predicates.values() if p.where]
     conditions += [condition for rule in rules for _, condition in rule.filters]
-    for leaf in (leaf for condition in conditions for leaf in leaves(condition)):
-        if isinstance(leaf, Atom) and leaf.predicate in costs:
-            name = predicates[leaf.predicate].name
+    for atom in (atom for condition in conditions for atom in atoms_in(condition)):
+        if atom.predicate in costs:
+            name = predicates[atom.predicate].name
             cause = f"{name} may be unbought, so a `where` clause or a filter cannot ask about it"
-            yield leaf.span.error(cause, "use it in the rules' own atoms, or remove its cost")
+            yield atom.span.error(cause, "use it in the rules' own atoms, or remove its cost")
     for atom in (term.atom for rule in rules for term in rule.terms):
         part = atom.arguments[costs[atom.predicate].position] if atom.predicate in costs else None
         if isinstance(part, Variable) and part.summed:

@@ -8,7 +8,7 @@ from typing import Literal, cast
 from pslpy.errors import suggest
 from pslpy.language.conditions import read_condition, unbound_variables
 from pslpy.language.kinds import canonical
-from pslpy.language.model import Argument, Atom, Mode, Predicate, leaves
+from pslpy.language.model import Argument, Mode, Predicate, where_needs
 from pslpy.language.scope import Scope, Vocabulary, check_length, check_shape, find_predicate
 from pslpy.language.syntax import Node, is_whole, read_mode, read_text, refuse_repeats
 
@@ -95,13 +95,8 @@ def attach_structure(node: Node, vocabulary: Vocabulary) -> None:
 
 
 def refuse_where_cycles(predicates: Mapping[str, Predicate]) -> None:
-    needs = {
-        key: [leaf.predicate for leaf in leaves(predicate.where) if isinstance(leaf, Atom)]
-        for key, predicate in predicates.items()
-        if predicate.where
-    }
     try:
-        TopologicalSorter(needs).prepare()
+        TopologicalSorter(where_needs(predicates)).prepare()
     except CycleError as error:
         cycle = [predicates[key] for key in reversed(error.args[1])]
         assert cycle[0].span

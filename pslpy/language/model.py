@@ -78,6 +78,10 @@ def leaves(condition: Condition) -> Iterator[Atom | Comparison]:
         yield condition.atom if isinstance(condition, Not) else condition
 
 
+def atoms_in(condition: Condition) -> list[Atom]:
+    return [leaf for leaf in leaves(condition) if isinstance(leaf, Atom)]
+
+
 @dataclass(frozen=True)
 class Cardinality:
     variable: str
@@ -128,6 +132,12 @@ class Rule:
     @property
     def hard(self) -> bool:
         return self.weight is None
+
+    @property
+    def atoms(self) -> list[Atom]:
+        """Those of its terms, and then of its filters."""
+        filtering = (atom for _, condition in self.filters for atom in atoms_in(condition))
+        return [*(term.atom for term in self.terms), *filtering]
 
     @cached_property
     def variables(self) -> tuple[str, ...]:
@@ -192,6 +202,15 @@ class Predicate:
         return tuple(
             label if uses[label.lower()] == 1 else f"{label}_{i}" for i, label in enumerate(labels)
         )
+
+
+def where_needs(predicates: Mapping[str, Predicate]) -> dict[str, list[str]]:
+    """For each predicate with a `where` clause, those that it reads."""
+    return {
+        key: [atom.predicate for atom in atoms_in(predicate.where)]
+        for key, predicate in predicates.items()
+        if predicate.where
+    }
 
 
 Setting = bool | int | float | str
