@@ -26,7 +26,7 @@ Kept = TypeVar("Kept", bound=np.ndarray)
 _SMALLEST = 1 << 16  # bytes; a smaller array always stays
 _UNMEASURED = 0.02  # of the limit: what may be handed out before the process is measured again
 # Shares of the limit. Shelved arrays leave first, and the rest is for temporaries.
-_SHELF_SHARE, _WORK_SHARE, _RESIDENT_SHARE = 0.3, 0.6, 0.8
+_SHELF_SHARE, _WORK_SHARE, _RESIDENT_SHARE = 0.3, 0.6, 0.75
 _FILE_BYTES = 1 << 28
 _ALIGNMENT = mmap.ALLOCATIONGRANULARITY
 _WATCH_SECONDS, _FASTEST_GROWTH = 0.002, 5e10  # bytes a second
@@ -80,6 +80,8 @@ class Room:
         return self._hold(array, self._shelves, _SHELF_SHARE)
 
     def _hold(self, array: Kept, files: "_Files", share: float) -> Kept:
+        if self._watched:
+            self._relieve()  # picking a few rows from each block maps pages faster than the watch
         if is_repeated(array) or is_mapped(array) or self._fits(array.nbytes, share):
             return array
         return self._place(files, array.shape, array.dtype, np.ascontiguousarray(array))

@@ -18,6 +18,7 @@ from pslpy.data.dialect import line_at
 from pslpy.data.staging import unreadable
 from pslpy.data.store import literal
 from pslpy.errors import PSLError
+from pslpy.room import scratch_folder
 
 _PIECE = 1 << 18  # bytes; what is made of so few stays in the cache
 _AS_TAB_OR_BREAK = bytes.maketrans(b" \r", b"\t\n")
@@ -84,7 +85,7 @@ def scannable(path: Path, data: bytes | None) -> Iterator[str]:
         yield literal(name)
         return
     try:
-        with tempfile.TemporaryDirectory(prefix="pslpy-") as folder:
+        with tempfile.TemporaryDirectory(prefix="pslpy-", dir=scratch_folder()) as folder:
             copy = Path(folder, "table")
             copy.write_bytes(path.read_bytes() if data is None else data)
             yield literal(copy.as_posix())

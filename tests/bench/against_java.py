@@ -71,7 +71,8 @@ def main():
         print_table([row for _, row in results.values()])
         if synthetic := [results[name][0] for name in SYNTHETIC if name in results]:
             print(f"Geometric mean of the synthetic: {statistics.geometric_mean(synthetic):.1f}×\n")
-        start_up(Path(folder))
+        if not options.linear:
+            start_up(Path(folder))
 
 
 if __name__ == "__main__":
