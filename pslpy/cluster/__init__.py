@@ -6,5 +6,6 @@ try:
     import distributed  # noqa: F401
 except ImportError:
     raise PSLError(
-        "a cluster needs Dask, which is not installed", fix="pip install 'pslpy[cluster]'"
+        "a cluster needs Dask, which is not installed",
+        fix="install pslpy with its extra: pip install '.[cluster]' in its clone",
     ) from None

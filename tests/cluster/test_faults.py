@@ -124,4 +124,4 @@ def test_a_missing_extra():
         [sys.executable, "-c", script], capture_output=True, text=True, cwd=folder
     )
     assert done.returncode == 2
-    assert "pip install 'pslpy[cluster]'" in done.stderr
+    assert "pip install '.[cluster]'" in done.stderr

@@ -188,4 +188,4 @@ def test_the_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "psycopg", None)
     for name in [name for name in sys.modules if name.startswith("pslpy.data.postgres.")]:
         monkeypatch.delitem(sys.modules, name)
-    assert "pip install 'pslpy[postgres]'" in refusal("postgresql://host.invalid/db")
+    assert "pip install '.[postgres]'" in refusal("postgresql://host.invalid/db")

@@ -13,7 +13,7 @@ from pslpy.errors import PSLError
 try:
     import psycopg
 except ImportError:
-    fix = "pip install 'pslpy[postgres]'"
+    fix = "install pslpy with its extra: pip install '.[postgres]' in its clone"
     raise PSLError("PostgreSQL needs the package psycopg", fix=fix) from None
 
 Connection = psycopg.Connection[Any]
