@@ -11,6 +11,7 @@ from tests.learning.lessons import SHOP, shop
 HERE = CHOICES._replace(learner=(None, "paired_dual", "dcd"), cluster=(None,))
 WANTED = [
     *covering(2, HERE),
+    Modes("amortize", "rgs(restarts=3, start=admm)", False, True, False, False, "table"),
     Modes(None, "admm", True, True, True, False, None, "duckdb", "400MB", "whole"),
     Modes(None, "rgs(restarts=3)", True, True, True, True, None, "memory", "400MB", "cut"),
     Modes(None, "admm", False, False, False, False, None, "postgresql", None, "whole"),

@@ -13,7 +13,7 @@ from pslpy.acquisition.supply import Provider, choose_providers, keeping_paid
 from pslpy.acquisition.trajectory import Judge
 from pslpy.api.budgets import acquire_settings, refuse_start
 from pslpy.api.calls import timed
-from pslpy.api.definition import Definition, Loaded, inference_settings
+from pslpy.api.definition import Definition, Loaded, inference_settings, search_settings
 from pslpy.api.learned import suited_to
 from pslpy.api.learning import Request, asked_settings, learn
 from pslpy.api.supplies import open_market, predictor_for, with_everything
@@ -83,6 +83,8 @@ def _learn(
     )
     if teaches:
         refuse_start(inference_settings(model, None))
+    elif "acquire" in model.modes:
+        refuse_start(search_settings(model))
     request.progress("loading", None, "")
     with timed(seconds, "load"):
         loaded = supplied(definition, request.data, "learn")
