@@ -1,6 +1,6 @@
 """pslpy's solver beside HiGHS, OSQP and Clarabel, on the matrices that `Program.matrices` gives.
 
-python -m tests.bench.solvers [--cap SECONDS] [NAME ...]
+python -m tests.bench.solvers [--shapes] [--cap SECONDS] [NAME ...]
 
 Only solving is timed, and pslpy has one thread. A peer's clock stops at its first answer whose
 objective is within 1e-4 of pslpy's, with hard rules held to 1e-4. It starts at a looser tolerance
@@ -10,7 +10,9 @@ its four methods for linear programs.
 
 import argparse
 import multiprocessing
+import tempfile
 import time
+from pathlib import Path
 from typing import NamedTuple
 
 import clarabel
@@ -20,9 +22,11 @@ import osqp
 from scipy import sparse
 
 import pslpy
+from tests.bench import shapes
 from tests.bench.against_java import LINEAR_SIZES
 from tests.bench.harness import print_table, workload
 
+LARGE_SHAPES = ["timeline", "campaign", "rulebook", "celebrities", "sensors", "households", "fraud"]
 NAMES = ["labels", "dedupe", "triads", "voters", "jester"]  # those past 100,000 potentials
 ACCURACY = 1e-4
 
@@ -161,10 +165,8 @@ def capped(answers, matrices, objective, cap):
     return seconds
 
 
-def compare(name, linear, least_cap):
-    model = pslpy.load(
-        workload(name, size=LINEAR_SIZES.get(name) if linear else None, linear=linear)
-    )
+def compare(name, config, least_cap):
+    model = pslpy.load(config)
     times = []
     for _ in range(3):
         program = model.ground(threads=1)
@@ -177,7 +179,7 @@ def compare(name, linear, least_cap):
     assert violation <= ACCURACY
 
     problem, cap = formulate(matrices), max(least_cap, 3 * ours)
-    methods = ["simplex", "ipm", "pdlp", "hipdlp"] if linear else ["choose"]
+    methods = ["simplex", "ipm", "pdlp", "hipdlp"] if not matrices.squared.any() else ["choose"]
     peers = {
         "HiGHS": [run_highs(problem, method) for method in methods],
         "OSQP": [run_osqp(problem)],
@@ -190,7 +192,7 @@ def compare(name, linear, least_cap):
     best = np.fmin.reduce(list(seconds.values()))
     wording = {"inf": f"> {cap:.0f}", "nan": "inexact"}
     return {
-        "workload": f"{name}, {'linear' if linear else 'squared'}",
+        "workload": name,
         "potentials": f"{program.potentials:,}",
         "pslpy s": f"{ours:.2f}",
         **{f"{peer} s": wording.get(str(own), f"{own:.2f}") for peer, own in seconds.items()},
@@ -198,13 +200,27 @@ def compare(name, linear, least_cap):
     }
 
 
+def shared_cases(names):
+    for linear in (True, False):
+        for name in names:
+            config = workload(name, size=LINEAR_SIZES.get(name) if linear else None, linear=linear)
+            yield f"{name}, {'linear' if linear else 'squared'}", config
+
+
+def shape_cases(names):
+    for name in names:
+        with tempfile.TemporaryDirectory() as folder:
+            yield name, shapes.write(name, Path(folder))
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", default=NAMES)
+    parser.add_argument("names", nargs="*")
+    parser.add_argument("--shapes", action="store_true", help="the workloads of shapes.py")
     parser.add_argument("--cap", type=float, default=3.0)
     options = parser.parse_args()
-    cases = [(name, linear) for linear in (True, False) for name in options.names]
-    print_table([compare(*case, options.cap) for case in cases])
+    cases, names = (shape_cases, LARGE_SHAPES) if options.shapes else (shared_cases, NAMES)
+    print_table([compare(*case, options.cap) for case in cases(options.names or names)])
 
 
 if __name__ == "__main__":
