@@ -12,7 +12,7 @@ import pytest
 import pslpy
 from pslpy.errors import hushed, warn
 from pslpy.locations import bundled, cache_folder
-from tests.bench.repeats import CALLS, holdings
+from tests.bench.repeats import CALLS, holdings_around
 
 MODELS = bundled("models")
 
@@ -62,13 +62,7 @@ def test_faults_come_back_whole_from_another_process():
 
 @pytest.mark.parametrize("name", CALLS)
 def test_repeated_calls_hold_nothing_more(name):
-    call = CALLS[name]()
-    for number in range(3):
-        call(number)
-    before = holdings()
-    for number in range(3, 13):
-        call(number)
-    after = holdings()
+    before, after = holdings_around(CALLS[name](), warm_up=3, calls=10)
     assert after["threads"] <= before["threads"] and after["files"] <= before["files"]
     assert after["objects"] - before["objects"] < 10
 

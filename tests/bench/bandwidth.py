@@ -8,7 +8,6 @@ that misses the cache moves more. The bandwidth is that of `a += b`, counted in 
 """
 
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
@@ -19,7 +18,7 @@ from pslpy.arrays import is_repeated
 from pslpy.inference import admm
 from pslpy.inference.iteration import Iteration, Team
 from pslpy.inference.rows import Rows
-from tests.bench.harness import ROOT, print_table, workload
+from tests.bench.harness import ROOT, median_seconds, print_table, workload
 
 SIZES = {"dedupe": 6000, "triads": 40_000, "labels": 120_000, "voters": 400_000}
 STREAM = 40_000_000  # numbers in each array
@@ -31,15 +30,6 @@ TOY = """
     0.4: !Smokes(A) {0}
 """
 TOY_DATA = {"Friends": [("a", "b"), ("b", "c"), ("c", "d")], "Coughs": [("a", 0.9), ("c", 0.3)]}
-
-
-def median_seconds(job, runs):
-    times = []
-    for _ in range(runs):
-        began = time.perf_counter()
-        job()
-        times.append(time.perf_counter() - began)
-    return float(np.median(times))
 
 
 def bandwidth(team):

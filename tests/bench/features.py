@@ -3,26 +3,14 @@
 python -m tests.bench.features [sizes] [tiny]
 """
 
-import statistics
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 from tests.bench.apart import apart
-from tests.bench.harness import ROOT, print_table, pslpy
+from tests.bench.harness import ROOT, median_seconds, print_table, pslpy
 
 SIZES = {"small": 100, "usual": 10_000, "10×": 100_000}  # nodes of the `labels` workload
-
-
-def seconds(work, runs):
-    """The median."""
-    spent = []
-    for _ in range(runs):
-        began = time.perf_counter()
-        work()
-        spent.append(time.perf_counter() - began)
-    return statistics.median(spent)
 
 
 def through_python(size, folder):
@@ -33,7 +21,7 @@ def through_python(size, folder):
     path, sources = stored(size, folder)
     model, data, runs = pslpy.load(path), sources["TSV"], 1 if size > SIZES["usual"] else 3
     spent = {
-        f"load {kind}": seconds(lambda source=source: model._definition.load(source), runs)
+        f"load {kind}": median_seconds(lambda source=source: model._definition.load(source), runs)
         for group in (sources.items(), in_memory(size))
         for kind, source in group
     }
@@ -56,7 +44,12 @@ def through_python(size, folder):
         "the report": lambda: result.report(folder / "report.html"),
         "`observe` and solve": lambda: (program.observe({"Cites": next(links)}), program.solve()),
     }
-    return spent | {name: seconds(work, runs) for name, work in works.items()}, path, sources, atom
+    return (
+        spent | {name: median_seconds(work, runs) for name, work in works.items()},
+        path,
+        sources,
+        atom,
+    )
 
 
 def through_commands(folder, model, sources, atom):
@@ -113,7 +106,7 @@ def tiny_loops():
         "a warm `solve`": model.ground().solve,
     }
     return [
-        {"the karate club, in a loop": name, "ms": f"{1000 * seconds(work, 100):.1f}"}
+        {"the karate club, in a loop": name, "ms": f"{1000 * median_seconds(work, 100):.1f}"}
         for name, work in works.items()
     ]
 

@@ -6,6 +6,7 @@ beside the checkout unless PSLPY_SHARED names another.
 
 import json
 import os
+import statistics
 import subprocess
 import sys
 import time
@@ -55,6 +56,15 @@ def pslpy(*arguments):
     if status:
         raise SystemExit(f"failed: {command}")
     return {"output": output, "wall_s": seconds, "peak_mb": usage.ru_maxrss // 1024}
+
+
+def median_seconds(work, runs):
+    spent = []
+    for _ in range(runs):
+        began = time.perf_counter()
+        work()
+        spent.append(time.perf_counter() - began)
+    return statistics.median(spent)
 
 
 def print_table(rows):

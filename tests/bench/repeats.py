@@ -73,16 +73,19 @@ def holdings():
     }
 
 
+def holdings_around(call, *, warm_up, calls):
+    for number in range(warm_up):
+        call(number)
+    before = holdings()
+    for number in range(warm_up, warm_up + calls):
+        call(number)
+    return before, holdings()
+
+
 def main():
     rows = []
     for name, make in CALLS.items():
-        call = make()
-        for number in range(100):
-            call(number)
-        before = holdings()
-        for number in range(100, 1100):
-            call(number)
-        after = holdings()
+        before, after = holdings_around(make(), warm_up=100, calls=1000)
         rows.append({"1,000 times": name} | {k: f"{before[k]:,} → {after[k]:,}" for k in after})
     print_table(rows)
 

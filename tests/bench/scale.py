@@ -9,10 +9,10 @@ import json
 import runpy
 import sys
 import tempfile
-from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 
+from tests.bench.apart import apart
 from tests.bench.harness import OUT, SHARED, print_table, pslpy, workload
 
 SIZES = {"dedupe": 3000, "voters": 100_000, "labels": 50_000, "triads": 20_000}
@@ -85,9 +85,7 @@ def billion():
     records, block = 25_600, 200
     folder = OUT / "workloads" / f"dedupe-{records}-blocks-of-{block}"
     if not (folder / "config.json").exists():
-        # In a process of its own, since a child's peak memory starts from its parent's.
-        with ProcessPoolExecutor(1) as pool:
-            pool.submit(write_dedupe, folder, records, block).result()
+        apart(write_dedupe, folder, records, block)
     under_limit({f"dedupe {records:,}, blocks of {block}": folder / "config.json"})
 
 
